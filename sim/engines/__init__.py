@@ -1,0 +1,1 @@
+"""Compiles C and runs it, on this machine or on an emulated core."""

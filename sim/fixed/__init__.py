@@ -1,0 +1,1 @@
+"""Which bits each stage produces, in plain integers."""

@@ -1,0 +1,1 @@
+"""What each stage should do, in float64."""
