@@ -1,0 +1,223 @@
+"""The forms that impulse responses come in, each read into columns of numbers."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import InputError
+from .files import quoted, reading, some
+from .points import NO_VALUE
+from .table import Row, Table, not_a_number, number, read_table
+
+MAX_BINARY_BYTES = 256_000_000
+MAX_VALUES = 16_000_000
+TIME_HEADER = re.compile(
+    r"(?:time|zeit|t|n|k|i|index|idx|lag|seconds?|s|ms|(?:sample|tap)[ _](?:no|number|index)|unnamed: 0)"
+    r"(?:[ _/]*[(\[]?(?:[muµμ]?s|sec|seconds|samples)[)\]]?)?$",
+    re.I,
+)
+
+_RATE_NAME = r"fs|sr|srate|sampl(?:e|ing)[ _]?(?:rate|freq[a-z]*)(?:_hz)?"
+_STATED_RATE = re.compile(rf"\b(?:{_RATE_NAME})\b[^\d\n]{{0,12}}(\d+(?:[.,]\d+)?) ?(k?)", re.I)
+_LIKE_A_TAP = re.compile(r"[-+]?(?:\d*[.,]\d\S*|nan|inf|infinity)|#[A-Z/0]+[!?]|=.*", re.I)
+_MATLAB_NUMBERS = re.compile(r"double|single|u?int\d+")
+_SOUNDS = (
+    ".wav .wave .w64 .rf64 .bwf .flac .aif .aiff .aifc .au .snd .caf .ogg .oga .opus .mp3 .sph .nist .voc"
+)
+
+
+@dataclass(frozen=True)
+class Columns:
+    path: Path
+    values: dict[int, Floats]  # by the column's number in the file, from 1
+    headers: dict[int, str]
+    sample_rate_hz: float | None = None  # where the file states one
+
+
+@dataclass(frozen=True)
+class _Variable:
+    shape: tuple[int, ...]
+    load: Callable[[], Any]
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() not in (".mat", ".npy", *_SOUNDS.split())
+
+
+def read_columns(path: Path, variable: str | None) -> Columns:
+    suffix = path.suffix.lower()
+    if suffix == ".mat":
+        return _matlab(path, variable)
+    if variable is not None:
+        raise InputError(f"{path}: variable is {quoted(variable)}, but only a .mat file has variables")
+    if is_table(path):
+        return table_columns(read_table(path))
+    if suffix == ".npy":
+        with reading(path, "a NumPy array", MAX_BINARY_BYTES):
+            array = np.lib.format.open_memmap(path, mode="r")  # never unpickles
+            return _from_array(path, _Variable(array.shape, lambda: array))
+    import soundfile
+
+    with (
+        reading(path, "audio", MAX_BINARY_BYTES),
+        path.open("rb") as file,
+        soundfile.SoundFile(file) as sound,
+    ):
+        return _from_array(path, _Variable((sound.frames, sound.channels), sound.read), sound.samplerate)
+
+
+def table_columns(table: Table) -> Columns:
+    rows = table.rows
+    data = [index for index, row in enumerate(rows) if _holds_taps(row)]
+    if not data:
+        raise InputError(f"{table.path}: holds no column of numbers")
+    start = data[0] + _is_numbered_header(rows[data[0] : data[-1] + 1])
+    body = rows[start : data[-1] + 1]
+    table.check_aligned(body)
+    used = sorted({column for row in body for column in row.filled})
+    title = "\n".join(" ".join(row.cells) for row in rows[:start])
+    stated = _STATED_RATE.search(title)
+    rate_hz = (number(stated[1]) or 0) * (1000 if stated[2] else 1) if stated else None
+    if len(body) == 1:
+        taps = _numbers(table, [(body[0], column) for column in range(used[0], used[-1] + 1)])
+        return Columns(table.path, {1: taps}, {}, rate_hz)
+
+    # The header is the highest of the rows just above that span the columns: any below it give units.
+    header = Row(0, [])
+    for row in reversed(rows[:start]):
+        spans = set(used[1:] or used) <= set(row.filled) <= set(used)
+        if not spans or _STATED_RATE.search(" ".join(row.cells)) or (header.cells and not _is_units(header)):
+            break
+        header = Row(row.line, [f"{text} {header[c]}".strip() for c, text in enumerate(row.cells)])
+    if (
+        not header.cells
+        and start
+        and len(rows[start - 1].filled) > 1
+        and table.separator != " "
+        and not stated
+    ):
+        raise InputError(
+            f"{table.path}, line {rows[start - 1].line}: has {len(rows[start - 1].filled)} headers "
+            f"above {len(used)} columns of numbers"
+        )
+    values = {}
+    for column in used:
+        length = max(index for index, row in enumerate(body, 1) if row[column])
+        values[column + 1] = _numbers(table, [(row, column) for row in body[:length]])
+    return Columns(table.path, values, {c + 1: header[c] for c in used if header[c]}, rate_hz)
+
+
+def _is_units(row: Row) -> bool:
+    return all(re.fullmatch(r"[(\[].*[)\]]|[muµμ]?s|-|", text) for text in row.cells)
+
+
+def _holds_taps(row: Row) -> bool:
+    """A mistyped tap counts, so that it is reported and not skipped as a title."""
+    first = row[row.filled[0]]
+    if number(first) is not None or _LIKE_A_TAP.fullmatch(first):
+        return True
+    rest = [row[column] for column in row.filled[1:]]
+    if first.lower() != "x" and NO_VALUE.fullmatch(first) and all(map(NO_VALUE.fullmatch, rest)):
+        return True
+    return any(number(t) is not None and abs(number(t) or 0) < 1 for t in rest)
+
+
+def _is_numbered_header(rows: list[Row]) -> bool:
+    """Whether the first row numbers the columns (0, 1, 2), as pandas does."""
+    top = [rows[0][column] for column in rows[0].filled]
+    if len(rows) < 2 or not all(text.isdecimal() for text in top):
+        return False
+    if not rows[0][0] and rows[1][0]:
+        return True
+    second, third = (number(row[0]) or 0 for row in (rows[1], rows[min(2, len(rows) - 1)]))
+    step = second - int(top[0])
+    counts_down_the_page = step > 0 and math.isclose(third - second, step, rel_tol=0.1)
+    fractions = any(not text.lstrip("-").isdecimal() for row in rows[1:] for text in row.cells if text)
+    ascending = len(top) > 1 and all(np.diff([int(text) for text in top]) > 0)
+    return ascending and fractions and not counts_down_the_page
+
+
+def _numbers(table: Table, cells: list[tuple[Row, int]]) -> Floats:
+    values = [number(row[column]) for row, column in cells]
+    if None in values:
+        row, column = cells[values.index(None)]
+        raise not_a_number(table.where(row, column), row[column])
+    return np.array(values, dtype=np.float64)
+
+
+def _from_array(path: Path, source: _Variable, rate_hz: float | None = None) -> Columns:
+    size = math.prod(source.shape)
+    if not 0 < size <= MAX_VALUES:
+        raise InputError(f"{path}: holds {size:,} values; it must hold 1 to {MAX_VALUES:,}")
+    array = np.atleast_1d(np.squeeze(source.load()))
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"{path}: holds complex numbers or other data; an impulse response is real numbers")
+    if array.ndim > 2:
+        raise InputError(f"{path}: the array has the shape {array.shape}; it must be taps by responses")
+    matrix = np.array(array.reshape(len(array), -1).T, dtype=np.float64, order="C")
+    return Columns(path, dict(enumerate(matrix, 1)), {}, rate_hz)
+
+
+def _matlab(path: Path, variable: str | None) -> Columns:
+    import h5py
+
+    with reading(path, "a MATLAB file", MAX_BINARY_BYTES):
+        if not h5py.is_hdf5(path):
+            return _choose(path, _classic_variables(path), variable)
+        with h5py.File(path, "r") as file:
+            found = {}
+
+            def visit(name: str, item: Any) -> None:
+                numeric = _MATLAB_NUMBERS.fullmatch(np.bytes_(item.attrs.get("MATLAB_class", "")).decode())
+                stored = isinstance(item, h5py.Dataset) and "MATLAB_empty" not in item.attrs
+                if numeric and stored and not name.startswith("#"):
+                    found[name.replace("/", ".")] = _Variable(item.shape[::-1], lambda: item[()].T)
+
+            file.visititems(visit)
+            return _choose(path, found, variable)
+
+
+def _classic_variables(path: Path) -> dict[str, _Variable]:
+    import scipy.io
+
+    def load(name: str) -> Any:
+        return scipy.io.loadmat(path, variable_names=[name], simplify_cells=True)[name]
+
+    def add_fields(name: str, value: Any) -> None:
+        if isinstance(value, dict):
+            for key, member in value.items():
+                add_fields(f"{name}.{key}", member)
+        elif isinstance(value, np.ndarray | int | float) and np.asarray(value).dtype.kind in "fiuc":
+            found[name] = _Variable(np.shape(value), lambda: value)
+
+    found: dict[str, _Variable] = {}
+    for name, shape, kind in scipy.io.whosmat(path):
+        if kind == "struct":
+            add_fields(name, load(name))
+        elif _MATLAB_NUMBERS.fullmatch(kind):
+            found[name] = _Variable(shape, partial(load, name))
+    return found
+
+
+def _choose(path: Path, found: dict[str, _Variable], variable: str | None) -> Columns:
+    arrays = [name for name, item in found.items() if math.prod(item.shape) > 1]
+    if not arrays:
+        raise InputError(f"{path}: holds no array of numbers")
+    if variable is None and len(arrays) > 1:
+        choices = some(f"{name}: {' x '.join(map(str, found[name].shape))}" for name in arrays)
+        raise InputError(
+            f"{path}: holds several arrays ({choices}); name one, as in "
+            f'paths = [{{file = "{path.name}", variable = "...", columns = [1, 3]}}]'
+        )
+    if (name := variable or arrays[0]) not in arrays:
+        raise InputError(f"{path}: has no array {quoted(name)}; it holds {some(arrays)}")
+    beside = re.compile(re.escape(name[: name.rfind(".") + 1]) + f"(?:{_RATE_NAME})", re.I)
+    rates = [item for key, item in found.items() if beside.fullmatch(key) and math.prod(item.shape) == 1]
+    return _from_array(path, found[name], float(np.squeeze(rates[0].load())) if rates else None)
