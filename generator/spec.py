@@ -1,0 +1,169 @@
+"""The spec: what `stapes.toml` may say, with its defaults and limits."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
+
+from stapes.targets import all_targets
+
+# The public header is named after the device, and must not hide one that C code includes.
+_C_HEADERS = (
+    "alloca assert complex ctype endian errno features fenv float inttypes limits locale math memory setjmp "
+    "signal stdarg stdbool stddef stdint stdio stdlib string strings time unistd wchar"
+)
+
+
+def _prefix(name: str) -> str:
+    if not (name.isascii() and name.isidentifier() and name[0].isalpha() and len(name) <= 24):
+        raise ValueError(
+            "must be a letter, then at most 23 letters, digits or underscores: it prefixes C names"
+        )
+    if name.lower() in _C_HEADERS.split():
+        raise ValueError(f"would hide the C header <{name.lower()}.h>")
+    return name
+
+
+def _target(name: str) -> str:
+    if name.lower() not in all_targets():
+        raise ValueError(f"must be one of {', '.join(all_targets())}")
+    return name.lower()
+
+
+def _file(name: Any, info: ValidationInfo) -> Path:
+    if not isinstance(name, str | Path):
+        raise ValueError("must be a file name in quotes")
+    path = Path((info.context or {}).get("folder", ""), name)
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+def _uncertainty(value: Any, info: ValidationInfo) -> float | Path:
+    if isinstance(value, str | Path):
+        return _file(value, info)
+    if type(value) not in (int, float) or not 0 <= value <= 10:
+        raise ValueError("must be a number from 0 to 10, or the file of a curve")
+    return float(value)
+
+
+_any_case = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+File = Annotated[Path, BeforeValidator(_file)]
+Level = Annotated[float, Field(ge=60, le=150)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Device(Section):
+    name: Annotated[str, AfterValidator(_prefix)] = "aid"
+    target: Annotated[str, AfterValidator(_target)] = "cortex-m4"
+    sample_rate_hz: int = Field(16000, ge=8000, le=48000)
+    block_samples: int = Field(16, ge=1, le=256)
+    input_full_scale_db_spl: Level | None = None
+    output_full_scale_db_spl: Level | None = None
+    max_output_db_spl: Level = 105
+
+    @property
+    def full_scale_db_spl(self) -> float:
+        """Of the input. A device with no calibration is tested as if it had a usual one."""
+        return self.input_full_scale_db_spl or 100
+
+
+class Fitting(Section):
+    audiogram: File | None = None
+    listener: Annotated[str, BeforeValidator(lambda v: str(v) if type(v) is int else v)] | None = None
+    ear: Annotated[Literal["left", "right"], _any_case] | None = None
+    rule: Annotated[Literal["nal-rp", "nal-r"], _any_case] = "nal-rp"
+    gains: File | None = None
+    taps: int = Field(32, ge=1, le=256)
+
+    @model_validator(mode="after")
+    def _one_prescription(self) -> Self:
+        if not self.audiogram and not self.gains:
+            raise ValueError("needs `audiogram` or `gains`")
+        if self.gains and "rule" in self.model_fields_set:
+            raise ValueError("has both `rule` and `gains`; keep the one that prescribes")
+        return self
+
+
+class Responses(Section):
+    microphone: File | None = None
+    receiver: File | None = None
+    vent: File | None = None
+
+
+class PathFile(Section):
+    file: File
+    variable: str | None = None
+    columns: Annotated[list[int | str], Field(min_length=1)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_name(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"file": value}
+
+
+class Feedback(Section):
+    paths: list[PathFile]
+    sample_rate_hz: Annotated[int, Field(ge=4000, le=384000)] | None = None
+    delay_samples: Annotated[int, Field(ge=0, le=2048)] | None = None
+    taps: int = Field(48, ge=0, le=256)
+    margin_db: float = Field(3, gt=0, le=40)
+    uncertainty: Annotated[float | Path, BeforeValidator(_uncertainty)] = 0.75
+    adaptive: bool = False
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.paths and self.taps and self.delay_samples is None:
+            raise ValueError(
+                "needs `delay_samples`, the delay of buffers and converters (0 if the paths include it)"
+            )
+        if self.adaptive:
+            raise ValueError("has `adaptive = true`, but this version's canceller is fixed")
+        return self
+
+
+class Require(Section):
+    delay_ms: Positive | None = None
+    fit_error_db: Positive | None = None
+    ram_bytes: Positive | None = None
+    flash_bytes: Positive | None = None
+    cycles_per_second: Positive | None = None
+
+
+class Spec(Section):
+    device: Device = Device()
+    fitting: Fitting | None = None
+    responses: Responses = Responses()
+    feedback: Feedback | None = None
+    require: Require = Require()
+    _file: Path = PrivateAttr(Path("stapes.toml"))
+
+    @property
+    def file(self) -> Path:
+        """Where the spec was read from."""
+        return self._file
+
+    @model_validator(mode="after")
+    def _complete(self, info: ValidationInfo) -> Self:
+        self._file = (info.context or {}).get("file", self._file)
+        if not self.fitting:
+            raise ValueError("there is no stage to build: add [fitting]")
+        if not self.feedback:
+            raise ValueError("[fitting] needs [feedback]; `paths = []` says that there is no acoustic path")
+        for key in ("input_full_scale_db_spl", "output_full_scale_db_spl"):
+            if getattr(self.device, key) is None:
+                raise ValueError(f"device.{key}: is required with [fitting]")
+        return self
