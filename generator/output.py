@@ -1,0 +1,82 @@
+"""Writes a set of files all or not at all, and never over a file that Stapes did not write.
+
+A hidden ledger in the folder holds the checksum of each file as it was written. A file that is not in it, or
+that was edited since, is the user's.
+"""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from .errors import InputError
+
+LEDGER_FORMAT = 1
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes], ledger: str | None = None) -> None:
+    """Bring the folder up to `files`. With no ledger, every file that is there already is the user's."""
+    try:
+        written = _read_ledger(folder / ledger) if ledger else {}
+        ours = {name for name, digest in written.items() if _holds(folder / name, digest)}
+        digests = {name: _digest(content) for name, content in files.items()}
+        changed = {name: files[name] for name in files if not _holds(folder / name, digests[name])}
+        for name in sorted(changed.keys() - ours):
+            if (folder / name).exists() or (folder / name).is_symlink():
+                cause = (
+                    "it was edited after Stapes wrote it" if name in written else "Stapes did not write it"
+                )
+                raise InputError(
+                    f"{folder / name}: will not be overwritten, as {cause}; move it, or write elsewhere"
+                )
+        if ledger:
+            changed[ledger] = json.dumps({"format": LEDGER_FORMAT, "sha256": digests}, indent=1).encode()
+        _commit(folder, changed, ours - files.keys())
+    except OSError as error:
+        raise InputError(f"{error.filename or folder}: cannot be written: {error.strerror}") from None
+
+
+def _commit(folder: Path, changed: Mapping[str, bytes], stale: set[str]) -> None:
+    """Write everything aside first; then only renames remain, and each is undone if a later one fails."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".stapes-") as scratch, ExitStack() as undo:
+        new = {name: Path(scratch, f"new-{i}") for i, name in enumerate(changed)}
+        for name, path in new.items():
+            path.write_bytes(changed[name])
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        for i, name in enumerate([*stale, *changed]):
+            place, old = folder / name, Path(scratch, f"old-{i}")
+            undo.callback(_restore, place, old, place.exists())
+            if place.exists():
+                place.replace(old)
+            if name in new:
+                new[name].replace(place)
+        undo.pop_all()
+
+
+def _restore(place: Path, old: Path, existed: bool) -> None:
+    if not existed:
+        place.unlink(missing_ok=True)
+    elif old.exists():
+        old.replace(place)
+
+
+def _read_ledger(path: Path) -> dict[str, str]:
+    if not path.exists():
+        return {}
+    try:
+        entries = json.loads(path.read_bytes())["sha256"].items()
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{path}: is not a list of the files that Stapes wrote; write elsewhere") from None
+    home = path.parent.resolve()
+    return {name: digest for name, digest in entries if (home / name).resolve().is_relative_to(home)}
+
+
+def _holds(path: Path, digest: str) -> bool:
+    return path.is_file() and not path.is_symlink() and _digest(path.read_bytes()) == digest
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
