@@ -1,0 +1,54 @@
+"""No howl and no sample over the limit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stapes.generator.arrays import Samples
+from stapes.generator.design.chain import Design, Wearer
+from stapes.generator.design.spectrum import db
+
+from . import Check
+
+_TAIL_S = 0.2
+_NOISE_STEPS = 4  # at the input: the most that noise and rounding come to in a stable loop
+
+
+@dataclass(frozen=True)
+class RingOut:
+    """The end of a trial that ends in quiet."""
+
+    trial: str
+    level_db_spl: float
+    howls: bool
+
+
+def ring_out(design: Design, trial: str, out: Samples) -> RingOut:
+    assert design.wearer and design.stages.limiter and design.device.output_full_scale_db_spl
+    tail = out[-int(_TAIL_S * design.device.sample_rate_hz) :].astype(float)
+    rms = np.sqrt(np.mean(tail**2))
+    floor = 1 + _NOISE_STEPS * design.wearer.certificate.gain.max()
+    howls = rms > floor or np.abs(tail).max() > 0.9 * design.stages.limiter.limit
+    level_db_spl = design.device.output_full_scale_db_spl + float(db(rms * np.sqrt(2) / 32768))
+    return RingOut(trial, max(level_db_spl, 0), bool(howls))
+
+
+def howl_check(ring_outs: list[RingOut]) -> Check:
+    howls = [f"at {end.level_db_spl:.0f} dB SPL with {end.trial}" for end in ring_outs if end.howls]
+    paths = len(ring_outs) - 1
+    quiet = f"rings out on {paths} {'path' if paths == 1 else 'paths'} and with none"
+    return Check("No howl in closed loop", not howls, f"howls {'; '.join(howls)}" if howls else quiet)
+
+
+def limit_check(limit: int, peak: int) -> Check:
+    return Check("Output within the limit", peak <= limit, f"the largest sample is {peak}, the limit {limit}")
+
+
+def certificate_check(wearer: Wearer) -> Check:
+    certificate = wearer.certificate
+    detail = (
+        f"the integer filters keep {certificate.margin_db:.2f} dB of margin at every frequency"
+        if certificate.bound.parts
+        else "the spec says that there is no acoustic path"
+    )
+    return Check("Stability certificate", certificate.holds, detail)

@@ -1,0 +1,105 @@
+"""A firmware folder, compiled as it is and running on the host or on a core."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from stapes.generator.arrays import Ints, Samples
+from stapes.generator.errors import StapesError
+from stapes.generator.render import render
+from stapes.generator.spec import Device
+from stapes.targets import Target
+
+from ..probes import Probes
+from .program import MESSAGE_BYTES, EmulatedProgram, Program, build_program
+
+_RESET, _PROCESS = range(2)
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Of processing alone. Cycles are estimates, with no wait states."""
+
+    instructions_per_second: int
+    cycles_per_second: int
+    worst_block_instructions: int
+    worst_block_cycles: int
+    flash_bytes: int
+    state_bytes: int
+    stack_bytes: int
+
+    @property
+    def ram_bytes(self) -> int:
+        return self.state_bytes + self.stack_bytes
+
+
+class Firmware:
+    def __init__(self, program: Program, device: Device, probes: Probes) -> None:
+        self._program, self._device, self._width = program, device, len(probes.row)
+
+    def reset(self) -> int:
+        """Initialise a poisoned state, and return its size in bytes."""
+        return int(_words(self._program.call(_RESET))[0])
+
+    def process(self, heard: Samples) -> Ints:
+        """Carry on with whole blocks, and return the trace."""
+        replies = [_words(self._program.call(_PROCESS, message)) for message in self._messages(heard)]
+        return np.concatenate(replies).reshape(-1, self._width)
+
+    def costs(self, typical: Samples, extreme: Samples) -> Costs:
+        """The mean is taken on the typical input; the worst block and the stack on both."""
+        program, name = self._program, f"{self._device.name}_process"
+        assert isinstance(program, EmulatedProgram)
+        state_bytes = self.reset()
+        runs = [
+            program.measure(name, _PROCESS, m) for heard in (typical, extreme) for m in self._messages(heard)
+        ]
+        instructions = np.concatenate([run.instructions for run in runs])
+        cycles = np.concatenate([run.cycles for run in runs])
+        blocks = len(typical) // self._device.block_samples
+        per_second = self._device.sample_rate_hz / len(typical)
+        return Costs(
+            round(instructions[:blocks].sum() * per_second),
+            round(cycles[:blocks].sum() * per_second),
+            int(instructions.max()),
+            int(cycles.max()),
+            program.flash_bytes,
+            state_bytes,
+            max(run.stack_bytes for run in runs),
+        )
+
+    def _messages(self, heard: Samples) -> Iterator[bytes]:
+        step = (MESSAGE_BYTES // 4 - 1) // self._width * self._device.block_samples
+        return (heard[start : start + step].astype("<i2").tobytes() for start in range(0, len(heard), step))
+
+
+@contextmanager
+def start_firmware(
+    folder: Path,
+    device: Device,
+    probes: Probes,
+    target: Target,
+    compiler: str | None = None,
+    sanitize: bool = False,
+) -> Iterator[Firmware]:
+    with tempfile.TemporaryDirectory(prefix="stapes-") as scratch:
+        harness = Path(scratch, "harness.c")
+        harness.write_text(
+            render("templates/harness.c.j2", p=device.name, P=device.name.upper(), probes=probes.all)
+        )
+        sources, include = sorted((folder / "src").glob("*.c")), [folder / "include"]
+        with build_program(
+            sources, [harness], include, target, Path(scratch), compiler=compiler, sanitize=sanitize
+        ) as program:
+            yield Firmware(program, device, probes)
+
+
+def _words(reply: bytes) -> Ints:
+    words = np.frombuffer(reply, "<i4")
+    if not words[-1]:
+        raise StapesError("the firmware wrote outside its state and buffers")
+    return words[:-1]

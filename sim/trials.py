@@ -1,0 +1,97 @@
+"""The runs that verification makes: a sound, and the path that closes the loop."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from stapes.generator.arrays import Floats, Samples
+from stapes.generator.design.chain import Design
+from stapes.generator.design.stability import NO_PATH_MARGIN_DB
+from stapes.generator.readers.audio import AudioReader
+
+from .signals import adversarial, at_level, speech_like, to_samples, whole_blocks
+
+NO_PATH = np.zeros(0)
+_DECAY_DB = 100
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    chunks: Iterable[Samples]  # whole blocks
+    path: Floats | None = None  # None leaves the loop open
+    ends_quiet: bool = False  # for so long that a stable loop has rung out
+
+
+def chunk_samples(design: Design) -> int:
+    """How much of a long sound to take at a time."""
+    return 65536 - 65536 % design.device.block_samples
+
+
+def speech(design: Design, seconds: float, level_db_spl: float = 65, seed: int = 0) -> Samples:
+    device = design.device
+    signal = speech_like(seconds, device.sample_rate_hz, seed)
+    sound = to_samples(at_level(signal, level_db_spl, device.full_scale_db_spl))
+    return whole_blocks(sound, device.block_samples)
+
+
+def open_trials(design: Design) -> Iterator[Trial]:
+    extremes = whole_blocks(adversarial(design), design.device.block_samples)
+    yield Trial("speech-like sound at 65 dB SPL", [speech(design, 2)])
+    yield Trial("speech-like sound at 90 dB SPL", [speech(design, 1, 90, seed=1)])
+    yield Trial("adversarial sound", [extremes])
+    if design.stages.canceller:
+        yield Trial("adversarial sound with no path", [extremes], NO_PATH)
+
+
+def howl_trials(design: Design) -> Iterator[Trial]:
+    """Speech and a loud burst excite each loop; then quiet shows whether it rings out.
+
+    The quiet has a microphone's noise. In digital silence, the limiter can quench an unstable loop for good.
+    """
+    if not design.wearer or not design.stages.compensation:
+        return
+    device, margin_db = design.device, design.wearer.certificate.bound.margin_db
+    rng = np.random.default_rng(2)
+    burst = rng.standard_normal(device.sample_rate_hz // 20)
+    sound = np.concatenate(
+        [speech(design, 0.4, seed=2), to_samples(at_level(burst, 90, device.full_scale_db_spl))]
+    )
+    loops = [(f"the path {path.name!r}", path.taps, margin_db) for path in design.paths]
+    for name, path, decay_db in [*loops, ("no path", NO_PATH, NO_PATH_MARGIN_DB)]:
+        trip = max(len(path), len(design.modelled_path())) + design.delay_samples
+        trip += len(design.stages.compensation.taps.integers)
+        ring_out = min(trip * _DECAY_DB / decay_db, 8 * device.sample_rate_hz)
+        quiet = to_samples(0.5 * rng.standard_normal(int(ring_out + 0.4 * device.sample_rate_hz)))
+        padded = np.concatenate([sound, quiet])
+        yield Trial(name, [whole_blocks(padded, device.block_samples)], path, ends_quiet=True)
+
+
+class Recordings:
+    """The user's audio as trials: in open loop, and through the path with the least margin."""
+
+    def __init__(self, design: Design, files: Sequence[Path]) -> None:
+        self._design, self._files = design, files
+        self.notes: dict[str, None] = {}  # in order, each once; complete when the trials have run
+        for file in files:
+            next(self._chunks(file))  # refuses a bad file before the long work starts
+
+    def trials(self) -> Iterator[Trial]:
+        design = self._design
+        for file in self._files:
+            yield Trial(str(file), self._chunks(file))
+            if design.wearer and design.paths:
+                certificate = design.wearer.certificate
+                worst = min(
+                    design.paths, key=lambda p: certificate.margin_against(certificate.bound.measured[p.name])
+                )
+                yield Trial(f"{file} with the path {worst.name!r}", self._chunks(file), worst.taps)
+
+    def _chunks(self, file: Path) -> Iterator[Samples]:
+        device = self._design.device
+        with AudioReader(file, device.sample_rate_hz) as reader:
+            for chunk in reader.chunks(chunk_samples(self._design)):
+                yield whole_blocks(chunk, device.block_samples)
+            self.notes |= dict.fromkeys(reader.notes)

@@ -1,0 +1,146 @@
+"""Runs every trial through the model, the reference and each build of the C, and gathers the verdicts."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from stapes.generator.design.chain import Design
+from stapes.generator.errors import InputError, StapesError
+from stapes.generator.spec import Require
+from stapes.targets import all_targets
+
+from .checks import Check
+from .checks.accuracy import Agreement, Comparison
+from .checks.exactness import replay
+from .checks.requirements import requirement_checks
+from .checks.safety import RingOut, certificate_check, howl_check, limit_check, ring_out
+from .engines.firmware import Costs, Firmware, start_firmware
+from .fixed.chain import FixedModel
+from .trials import Trial, howl_trials, open_trials, speech
+
+
+@dataclass
+class Build:
+    """One compilation of one target's firmware."""
+
+    target: str
+    sanitized: bool  # for the host, under UBSan
+    firmware: Firmware | None = None
+    fault: str = ""
+    samples: int = 0
+    costs: Costs | None = None
+
+    @contextmanager
+    def noting_fault(self, during: str) -> Iterator[None]:
+        """The first fault ends this build's part in the verification, and no other's."""
+        try:
+            yield
+        except InputError:
+            raise
+        except StapesError as error:
+            self.firmware, self.fault = None, f"{during}: {error}"
+
+    def check(self) -> Check:
+        name = f"C equals the model: {self.target}" + (" on the host, under UBSan" if self.sanitized else "")
+        return Check(name, not self.fault, self.fault or f"all {self.samples:,} samples, at every stage")
+
+
+@dataclass
+class Verification:
+    design: Design
+    builds: list[Build]
+    checks: list[Check] = field(default_factory=list)
+    agreements: list[Agreement] = field(default_factory=list)
+    ring_outs: list[RingOut] = field(default_factory=list)
+    saturations: dict[str, int] = field(default_factory=dict)  # by trial
+    peak: int = 0
+    unmeasured: list[str] = field(default_factory=list)  # requirements
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    @property
+    def costs(self) -> dict[str, Costs | None]:
+        """By target; None where it has no core to count on, or failed."""
+        return {build.target: build.costs for build in self.builds if not build.sanitized}
+
+    def bit_exact(self, target: str) -> bool:
+        return not any(build.fault for build in self.builds if build.target == target)
+
+
+def verify_firmware(
+    design: Design,
+    folders: Mapping[str, Path],
+    require: Require,
+    extra_trials: Iterable[Trial] = (),
+    compiler: str | None = None,
+    progress: Callable[[str], None] = lambda _: None,
+) -> Verification:
+    """Check the firmware folder of each target against the design."""
+    result = Verification(design, [Build(name, sanitized) for name in folders for sanitized in (False, True)])
+    probes, targets = FixedModel(design).probes, all_targets()
+    with ExitStack() as running:
+        for build in result.builds:
+            core, tool = (targets["portable"], None) if build.sanitized else (targets[build.target], compiler)
+            progress(f"Compiling for {core.name if core.emulated else 'the host'}")
+            with build.noting_fault("compiling"):
+                started = start_firmware(
+                    folders[build.target], design.device, probes, core, tool, build.sanitized
+                )
+                build.firmware = running.enter_context(started)
+        for trial in [*open_trials(design), *howl_trials(design), *extra_trials]:
+            progress(f"Running {trial.name}")
+            _run(trial, result)
+        progress("Counting instructions")
+        _count(result)
+    _judge(result, require)
+    return result
+
+
+def _run(trial: Trial, result: Verification) -> None:
+    design, start = result.design, 0
+    model = FixedModel(design, trial.path)
+    comparison = Comparison(design, model.probes)
+    for sound in trial.chunks:
+        passage = model.process(sound, traced=True)
+        for build in result.builds:
+            if firmware := build.firmware:
+                with build.noting_fault(trial.name):
+                    if not start:
+                        firmware.reset()
+                    replay(firmware, passage, model.probes, start)
+                    build.samples += len(sound)
+        if trial.ends_quiet:
+            result.ring_outs.append(ring_out(design, trial.name, passage.out))
+        else:
+            comparison.see(passage)
+        result.peak = max(result.peak, int(np.abs(passage.out.astype(int)).max()))
+        start += len(sound)
+    result.agreements += comparison.agreements(trial.name)
+    result.saturations[trial.name] = model.saturations
+
+
+def _count(result: Verification) -> None:
+    model = FixedModel(result.design)
+    typical, loud = (model.process(speech(result.design, *case)).heard for case in [(2, 65), (0.5, 100)])
+    for build in result.builds:
+        if build.firmware and not build.sanitized and all_targets()[build.target].emulated:
+            with build.noting_fault("counting"):
+                build.costs = build.firmware.costs(typical, loud)
+
+
+def _judge(result: Verification, require: Require) -> None:
+    design, checks = result.design, result.checks
+    if design.wearer and design.stages.limiter:
+        checks += [certificate_check(design.wearer), howl_check(result.ring_outs)]
+        checks.append(limit_check(design.stages.limiter.limit, result.peak))
+    checks += [build.check() for build in result.builds]
+    for stage in dict.fromkeys(agreement.stage for agreement in result.agreements):
+        agreements = [agreement for agreement in result.agreements if agreement.stage == stage]
+        checks.append(min(agreements, key=lambda a: a.snr_db - a.required_db).check())
+    required, result.unmeasured = requirement_checks(require, design, result.costs)
+    checks += required

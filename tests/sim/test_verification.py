@@ -1,0 +1,107 @@
+import dataclasses
+import re
+
+import numpy as np
+import pytest
+
+import stapes
+from stapes.generator.emit import emit
+from stapes.generator.output import write_folder
+from stapes.generator.spec import Require
+from stapes.sim.verification import verify_firmware
+from stapes.targets import all_targets
+from support import NO_FEEDBACK, STANDARD_AUDIOGRAMS, flat_project, measured_project, project
+
+
+def failures(design, folder, targets=("cortex-m4",), plant=None, compiler=None):
+    for target in targets:
+        files = emit(design, all_targets()[target])
+        if plant:
+            name, pattern, replacement = plant
+            text, count = re.subn(pattern, replacement, files[name].decode(), count=1)
+            assert count, "the fault was not planted"
+            files[name] = text.encode()
+        write_folder(folder / target, files)
+    result = verify_firmware(design, {t: folder / t for t in targets}, Require(), compiler=compiler)
+    return [f"{check.name}: {check.detail}" for check in result.checks if not check.passed]
+
+
+@pytest.mark.parametrize("target", all_targets())
+def test_every_target_equals_the_model(starter, tmp_path, target):
+    assert failures(starter, tmp_path, [target]) == []
+
+
+@pytest.mark.parametrize(
+    ("taps", "block", "rate"),
+    [(1, 1, 8000), (3, 7, 24000), (5, 160, 48000), (63, 16, 32000), (32, 256, 8000)],
+)
+def test_odd_sizes(tmp_path, taps, block, rate):
+    device = {"block_samples": block, "sample_rate_hz": rate}
+    feedback = {"taps": taps, "delay_samples": 2 * block + 1}
+    design = stapes.design(project(tmp_path, device=device, fitting={"taps": taps}, feedback=feedback))
+    assert failures(design, tmp_path, ["cortex-m4", "cortex-m0plus", "rv32imc"]) == []
+
+
+@pytest.mark.parametrize("gain_db", [-20, 36.65, 70])
+def test_extreme_gains(tmp_path, gain_db):
+    design = stapes.design(flat_project(tmp_path, gain_db, feedback=NO_FEEDBACK))
+    assert failures(design, tmp_path, ["cortex-m0plus"]) == []
+
+
+def test_a_path_so_strong_that_it_clips_the_microphone(tmp_path):
+    files = {"synthetic-paths.csv": "0\n1.5\n-2\n0.7\n"}
+    design = stapes.design(project(tmp_path, files, device={"max_output_db_spl": 115}))
+    assert design.stages.canceller.can_clip
+    assert failures(design, tmp_path) == []
+
+
+@pytest.mark.parametrize(
+    ("plant", "verdict"),
+    [
+        (
+            ("src/aid_ops.h", r"\+ 1\) >> 1", "+ 0) >> 1"),
+            r"the (canceller|limiter) first differs at sample \d+",
+        ),
+        (
+            ("src/aid_compensation.c", r"(-?\d+),\n};", r"\1 + 1,\n};"),
+            "the compensation first differs at sample",
+        ),
+        (
+            ("src/aid_canceller.c", r"saturate16\(in", "(int16_t)(in"),
+            "adversarial.*the canceller first differs",
+        ),
+        (("src/aid_limiter.c", r"wide\[samples - 1\]", "wide[samples]"), "the limiter first differs"),
+        (("src/aid.c", r"size_t i = 0", "size_t i = 4"), "C equals the model"),
+        (("src/aid.c", r"i < sizeof", "i <= sizeof"), "wrote outside"),
+        (("src/aid_limiter.c", r"\(\(uint32_t\)peak << zeros\)", "((uint32_t)(peak << zeros))"), "UBSan"),
+        (("src/aid_limiter.c", r"return held;", "return held"), "compiling"),
+    ],
+)
+def test_planted_faults_are_found(starter, tmp_path, plant, verdict):
+    assert re.search(verdict, "\n".join(failures(starter, tmp_path, plant=plant)))
+
+
+def test_a_model_that_strays_from_the_reference_fails(starter, tmp_path):
+    compensation = starter.stages.compensation
+    taps = dataclasses.replace(compensation.taps, real=compensation.taps.real * 1.02)
+    stages = dataclasses.replace(starter.stages, compensation=dataclasses.replace(compensation, taps=taps))
+    (failure,) = failures(dataclasses.replace(starter, stages=stages), tmp_path, ["portable"])
+    assert failure.startswith("Model follows the reference: compensation")
+
+
+def test_a_delay_wrong_by_one_sample_is_heard_as_a_howl(tmp_path):
+    design = stapes.design(flat_project(tmp_path, 40))
+    late = tuple(dataclasses.replace(path, taps=np.pad(path.taps, (1, 0))) for path in design.paths)
+    (failure,) = failures(dataclasses.replace(design, paths=late), tmp_path, ["portable"])
+    assert re.match(r"No howl in closed loop: howls at 10\d dB SPL with the path 'normal'", failure)
+
+
+def test_trusting_the_measured_paths_alone_can_howl_with_none(tmp_path, data):
+    design = stapes.design(measured_project(tmp_path, data, "N6", {"uncertainty": 0}))
+    (failure,) = failures(design, tmp_path, ["portable"])
+    assert re.fullmatch(r"No howl in closed loop: howls at 10\d dB SPL with no path", failure)
+
+
+@pytest.mark.parametrize("listener", STANDARD_AUDIOGRAMS)
+def test_the_defaults_stay_quiet_on_measured_paths(tmp_path, data, listener):
+    assert failures(stapes.design(measured_project(tmp_path, data, listener)), tmp_path) == []
