@@ -1,1 +1,10 @@
-"""Stapes."""
+"""Stapes: from an audiogram to howl-proof hearing-aid firmware, verified bit for bit.
+
+Each command of the command line is the function of the same name here.
+"""
+
+from stapes.generator.errors import InputError, StapesError
+
+from .api import build, design, list_targets, new, process, run, verify
+
+__all__ = ["InputError", "StapesError", "build", "design", "list_targets", "new", "process", "run", "verify"]

@@ -1,0 +1,144 @@
+"""The public Python API. Imports are late so that the command line starts at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stapes.generator.errors import InputError
+from stapes.targets import Target, all_targets
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from stapes.generator.arrays import Floats, Samples
+    from stapes.generator.design.chain import Design
+    from stapes.generator.spec import Spec
+
+    from .report import Report
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Built:
+    design: Design
+    folder: Path
+
+
+def _quiet(_: str) -> None:
+    pass
+
+
+def new(folder: str | Path) -> Path:
+    """Write a starter project that builds and verifies as it is."""
+    from stapes.generator.output import write_folder
+
+    from .starter import starter_files
+
+    write_folder(Path(folder), starter_files())
+    return Path(folder)
+
+
+def design(spec: str | Path = ".") -> Design:
+    """Read a `stapes.toml`, or the folder that holds one, and decide every number of the device."""
+    return _design(spec, _quiet)[1]
+
+
+def build(
+    spec: str | Path = ".",
+    *,
+    target: str | None = None,
+    output: str | Path | None = None,
+    progress: Progress = _quiet,
+) -> Built:
+    """Design, and write the firmware folder: by default `firmware` beside the spec."""
+    from stapes.generator.emit import emit
+    from stapes.generator.output import write_folder
+
+    chosen = _target(target) if target else None
+    loaded, designed = _design(spec, progress)
+    folder = Path(output or loaded.file.parent / "firmware")
+    write_folder(folder, emit(designed, chosen or _target(loaded.device.target)), ".stapes-build.json")
+    return Built(designed, folder)
+
+
+def verify(
+    spec: str | Path = ".",
+    *,
+    targets: Sequence[str] = (),
+    audio: Sequence[str | Path] = (),
+    output: str | Path | None = None,
+    firmware: str | Path | None = None,
+    compiler: str | None = None,
+    progress: Progress = _quiet,
+) -> Report:
+    """Build, compile, run and compare; write the report, by default in `report` beside the spec.
+
+    A failed check is no exception: see `Report.passed`. With `firmware`, check that folder as it is, edits
+    included, in place of a new build. `compiler` is a gcc or clang to use for the targets in place of zig's.
+    """
+    from .report import make_report
+
+    chosen = [_target(name) for name in targets]
+    loaded, designed = _design(spec, progress)
+    folder = Path(output or loaded.file.parent / "report")
+    recordings, given = [Path(file) for file in audio], Path(firmware) if firmware else None
+    chosen = chosen or [_target(loaded.device.target)]
+    return make_report(loaded, designed, chosen, recordings, folder, given, compiler, progress)
+
+
+def run(
+    spec: str | Path,
+    source: str | Path,
+    output: str | Path,
+    *,
+    engine: str = "fixed",
+    path: int | None = None,
+    channel: int | None = None,
+    progress: Progress = _quiet,
+) -> tuple[str, ...]:
+    """Process an audio file in constant memory, and return notes on what was done to the input.
+
+    `engine` is `reference`, `fixed`, `host` or a core. `path` closes the loop through the spec's path of that
+    number, from 1; otherwise the path is the canceller's own model.
+    """
+    from .audio import process_file
+
+    designed = _design(spec, progress)[1]
+    return designed.notes + process_file(
+        designed, Path(source), Path(output), engine, path, channel, progress
+    )
+
+
+def process(
+    designed: Design, samples: ArrayLike, *, engine: str = "fixed", path: int | None = None
+) -> Samples | Floats:
+    """As `run`, on 16-bit samples at the device's rate. The reference answers in floats of the same scale."""
+    from .audio import process_samples
+
+    return process_samples(designed, samples, engine, path)
+
+
+def list_targets() -> list[tuple[Target, str]]:
+    """Each target, and what runs it on this machine."""
+    from stapes.sim.engines.availability import describe_engine
+
+    return [(target, describe_engine(target)) for target in all_targets().values()]
+
+
+def _design(spec: str | Path, progress: Progress) -> tuple[Spec, Design]:
+    from stapes.generator.design.designer import design as design_spec
+    from stapes.generator.spec_file import load_spec
+
+    loaded = load_spec(spec)
+    progress("Designing")
+    return loaded, design_spec(loaded)
+
+
+def _target(name: str) -> Target:
+    if name.lower() not in all_targets():
+        raise InputError(f"--target: there is no target {name!r}; choose from {', '.join(all_targets())}")
+    return all_targets()[name.lower()]

@@ -1,0 +1,135 @@
+"""The command line. Each command is one call into the API, and prints what came of it."""
+
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stapes.generator.errors import InputError, StapesError
+
+from . import api, summary
+
+app = typer.Typer(
+    help="From an audiogram to howl-proof hearing-aid firmware, verified bit for bit.",
+    epilog="Exit status: 0 done, 1 a check or requirement failed, 2 bad input.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Spec = Annotated[Path, typer.Argument(help="A stapes.toml, or the folder that holds one.")]
+
+
+@app.command()
+def new(folder: Path) -> None:
+    """Write a starter project that builds and verifies as it is."""
+    api.new(folder)
+    print(f"Wrote a starter project in {folder}. Run `stapes verify` there.")
+
+
+@app.command()
+def build(
+    spec: Spec = Path(),
+    target: Annotated[str | None, typer.Option(help="In place of the spec's.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: firmware, beside the spec.")
+    ] = None,
+) -> None:
+    """Design, and write the firmware folder."""
+    with _progress() as progress:
+        built = api.build(spec, target=target, output=output, progress=progress)
+    _notes(built.design.notes)
+    print(*summary.design_lines(built.design), f"Firmware: {built.folder}", sep="\n")
+
+
+@app.command()
+def verify(
+    spec: Spec = Path(),
+    target: Annotated[list[str] | None, typer.Option(help="Repeatable. Default: the spec's.")] = None,
+    audio: Annotated[list[Path] | None, typer.Option(help="Repeatable: your own test audio.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: report, beside the spec.")
+    ] = None,
+    firmware: Annotated[
+        Path | None, typer.Option(help="Check this folder as it is, not a new build.")
+    ] = None,
+    compiler: Annotated[str | None, typer.Option(help="Your own gcc or clang for the targets.")] = None,
+) -> None:
+    """Build, compile, run and compare; write report.json and report.html."""
+    with _progress() as progress:
+        report = api.verify(
+            spec,
+            targets=target or (),
+            audio=audio or (),
+            output=output,
+            firmware=firmware,
+            compiler=compiler,
+            progress=progress,
+        )
+    _notes(report.notes)
+    print(*summary.report_lines(report), sep="\n")
+    raise typer.Exit(0 if report.passed else 1)
+
+
+@app.command()
+def run(
+    spec: Spec,
+    source: Annotated[Path, typer.Argument(metavar="IN", help="Any audio file, at any rate.")],
+    output: Annotated[Path, typer.Argument(metavar="OUT", help="A .wav or .flac file.")],
+    engine: Annotated[str, typer.Option(help="reference, fixed, host or a core.")] = "fixed",
+    path: Annotated[
+        int | None, typer.Option(help="Close the loop through the spec's Nth path, from 1.")
+    ] = None,
+    channel: Annotated[int | None, typer.Option(help="Of the input, from 1. Default: the first.")] = None,
+) -> None:
+    """Process audio."""
+    with _progress() as progress:
+        notes = api.run(spec, source, output, engine=engine, path=path, channel=channel, progress=progress)
+    _notes(notes)
+
+
+@app.command()
+def targets() -> None:
+    """List the cores, and what runs each on this machine."""
+    for target, runner in api.list_targets():
+        print(f"{target.name:15}{target.description:52}{runner}")
+
+
+@contextmanager
+def _progress() -> Iterator[api.Progress]:
+    """A spinner on a terminal; in a log, a line for each kind of step."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status("") as status:
+            yield lambda step: status.update(Text(step))
+        return
+    seen = set()
+
+    def log(step: str) -> None:
+        if (kind := step.split()[0]) not in seen:
+            seen.add(kind)
+            print(f"{kind.rstrip(':')}...", file=sys.stderr)
+
+    yield log
+
+
+def _notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
+
+
+def main() -> None:
+    # Unwind on a kill as on Ctrl-C, so that a half-made output is undone.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="stapes")
+    except StapesError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
