@@ -37,7 +37,7 @@ class AudioReader:
                 )
             self.frames: int = int(sound.frames * sample_rate_hz / sound.samplerate + 0.5)
             if self.frames == 0:
-                raise InputError(f"{path}: holds no audio")
+                raise InputError(f"{path}: holds no audio: less than one sample at {sample_rate_hz} Hz")
             stack.pop_all()
         self.notes: list[str] = []
         if sound.channels > 1:

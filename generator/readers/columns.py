@@ -26,7 +26,11 @@ TIME_HEADER = re.compile(
 
 _RATE_NAME = r"fs|sr|srate|sampl(?:e|ing)[ _]?(?:rate|freq[a-z]*)(?:_hz)?"
 _STATED_RATE = re.compile(rf"\b(?:{_RATE_NAME})\b[^\d\n]{{0,12}}(\d+(?:[.,]\d+)?) ?(k?)", re.I)
-_LIKE_A_TAP = re.compile(r"[-+]?(?:\d*[.,]\d\S*|nan|inf|infinity)|#[A-Z/0]+[!?]|=.*", re.I)
+_LIKE_A_TAP = re.compile(
+    r"[-+]?(?:\d*[.,]\d\S*|nan|inf|infinity)|#[A-Z/0]+[!?]|=.*"
+    r"|(?:[a-z]+ )?[-+~(]?[0o]?[.,]\d{3}\S*(?: [a-z]+)?",
+    re.I,
+)
 _MATLAB_NUMBERS = re.compile(r"double|single|u?int\d+")
 _SOUNDS = (
     ".wav .wave .w64 .rf64 .bwf .flac .aif .aiff .aifc .au .snd .caf .ogg .oga .opus .mp3 .sph .nist .voc"
@@ -81,7 +85,12 @@ def table_columns(table: Table) -> Columns:
     start = data[0] + _is_numbered_header(rows[data[0] : data[-1] + 1])
     body = rows[start : data[-1] + 1]
     table.check_aligned(body)
-    used = sorted({column for row in body for column in row.filled})
+    filled = sorted({column for row in body for column in row.filled})
+    used = [
+        c for c in filled if any(re.search(r"\d", row[c]) or _LIKE_A_TAP.fullmatch(row[c]) for row in body)
+    ]
+    if not used:  # the others hold remarks
+        raise InputError(f"{table.path}: holds no column of numbers")
     title = "\n".join(" ".join(row.cells) for row in rows[:start])
     stated = _STATED_RATE.search(title)
     rate_hz = (number(stated[1]) or 0) * (1000 if stated[2] else 1) if stated else None
@@ -89,24 +98,7 @@ def table_columns(table: Table) -> Columns:
         taps = _numbers(table, [(body[0], column) for column in range(used[0], used[-1] + 1)])
         return Columns(table.path, {1: taps}, {}, rate_hz)
 
-    # The header is the highest of the rows just above that span the columns: any below it give units.
-    header = Row(0, [])
-    for row in reversed(rows[:start]):
-        spans = set(used[1:] or used) <= set(row.filled) <= set(used)
-        if not spans or _STATED_RATE.search(" ".join(row.cells)) or (header.cells and not _is_units(header)):
-            break
-        header = Row(row.line, [f"{text} {header[c]}".strip() for c, text in enumerate(row.cells)])
-    if (
-        not header.cells
-        and start
-        and len(rows[start - 1].filled) > 1
-        and table.separator != " "
-        and not stated
-    ):
-        raise InputError(
-            f"{table.path}, line {rows[start - 1].line}: has {len(rows[start - 1].filled)} headers "
-            f"above {len(used)} columns of numbers"
-        )
+    header = _header(table, rows[:start], filled)
     values = {}
     for column in used:
         length = max(index for index, row in enumerate(body, 1) if row[column])
@@ -114,8 +106,21 @@ def table_columns(table: Table) -> Columns:
     return Columns(table.path, values, {c + 1: header[c] for c in used if header[c]}, rate_hz)
 
 
-def _is_units(row: Row) -> bool:
-    return all(re.fullmatch(r"[(\[].*[)\]]|[muµμ]?s|-|", text) for text in row.cells)
+def _header(table: Table, above: list[Row], filled: list[int]) -> Row:
+    """The row above the numbers, joined to any row of units. A title is no header."""
+    units = Row(0, [])
+    if above[1:] and all(re.fullmatch(r"[(\[].*[)\]]|[muµμ]?s|-|", text) for text in above[-1].cells):
+        *above, units = above
+    if not above or _STATED_RATE.search(" ".join(above[-1].cells)):
+        return Row(0, [])
+    row = above[-1]
+    if set(filled[1:] or filled) <= set(row.filled) <= set(filled):
+        return Row(row.line, [f"{text} {units[column]}".strip() for column, text in enumerate(row.cells)])
+    if row.filled[1:] and filled[1:] and table.separator != " ":
+        raise InputError(
+            f"{table.path}, line {row.line}: has {len(row.filled)} headers above {len(filled)} columns"
+        )
+    return Row(0, [])
 
 
 def _holds_taps(row: Row) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..errors import InputError
 from .columns import TIME_HEADER, is_table, table_columns
 from .files import quoted, some
 from .paths import Recording, read_impulse_responses, recordings
-from .points import FREQUENCY_HEADER, Layout, Point, find_layout, read_layout, words
+from .points import FREQUENCY_HEADER, Layout, Point, find_layout, read_layout
 from .table import not_a_number, number, read_table
 
 MAX_FREQUENCY_HZ = 200_000
@@ -57,15 +58,12 @@ def read_gains(path: Path) -> dict[float | None, Curve]:
     layout = read_layout(read_table(path))
     series = defaultdict(list)
     for point in layout.points(_LEVEL_KEY):
-        levels = (
-            text for header, text in point.labels.items() if _LEVEL_KEY.fullmatch(" ".join(words(header)))
-        )
         if _NOT_GAIN.search(point.heading):
             raise InputError(f"{point.where}: {quoted(point.heading)} is not an insertion gain in dB")
-        series[next(levels, point.heading)].append(point)
+        series[point.label(_LEVEL_KEY) or point.heading].append(point)
     gains: dict[float | None, Curve] = {}
     for name, points in series.items():
-        level = number(match[1]) if (match := _LEVEL.fullmatch(name)) else None
+        level = number(match[1]) if (match := _LEVEL.fullmatch(name)) else number(name)
         if level is not None and not INPUT_RANGE_DB_SPL[0] <= level <= INPUT_RANGE_DB_SPL[1]:
             level = None
         if level in gains or (level is None and len(series) > 1):
@@ -112,7 +110,11 @@ def _runs_in_time(layout: Layout) -> bool:
     if FREQUENCY_HEADER.search(header) or any(re.search(r"\d ?(k|hz)", text, re.I) for text in texts[:50]):
         return False
     values = [value for value in map(number, texts) if value is not None]
-    return bool(TIME_HEADER.match(header)) or max(values, default=0) < 200 or all(np.diff(values) == 1)
+    return (
+        bool(TIME_HEADER.match(header))
+        or max(values, default=0) < 200
+        or all(b == a + 1 for a, b in pairwise(values))
+    )
 
 
 def _magnitude(path: Path, found: list[Recording]) -> Curve:

@@ -15,7 +15,7 @@ from xml.parsers import expat
 
 from ..errors import InputError
 from .files import quoted, read_text, reading
-from .points import NO_RESPONSE, Point, read_layout, words
+from .points import NO_RESPONSE, Point, is_named, read_layout, words
 from .table import Row, Table, number, read_table
 
 MAX_EXPORT_BYTES = 16_000_000_000
@@ -28,6 +28,7 @@ _LISTENER_KEY = re.compile(
     r"(?:listener|patient|subject|participant|person|client) ?(?:id|name|no|number)?|id|name|seqn", re.I
 )
 _KEYS = re.compile(f"{_EAR_KEY.pattern}|{_LISTENER_KEY.pattern}", re.I)
+_FREE_TEXT = re.compile(f"(?:note|comment|remark).*|{_LISTENER_KEY.pattern}", re.I)
 _THRESHOLD = re.compile(
     r"db|hl|dbhl|htl|thresholds?|thr|hearing|levels?|loss|values?|ear|air|ac|conduction|(?:un)?masked|unaided"
     r"|audiogram|in|f|freq|frequency",
@@ -85,21 +86,13 @@ def _other_test(text: str) -> str | None:
     return text if len(words(text)) <= 5 and any(map(_OTHER_TEST.fullmatch, words(text))) else None
 
 
-@cache
-def _is(pattern: re.Pattern[str], header: str) -> bool:
-    return bool(pattern.fullmatch(" ".join(words(header))))
-
-
-def _label(point: Point, pattern: re.Pattern[str]) -> str:
-    return next((text for header, text in point.labels.items() if _is(pattern, header)), "")
-
-
-def _flagged(point: Point) -> bool:
+def _flagged(point: Point, side: str | None) -> bool:
     """Whether another cell of the row says that there was no response."""
     return any(
         text.lower() in ("nr", "no response")
         or (text.lower() in ("1", "x", "y", "yes", "true") and NO_RESPONSE.search(header))
         for header, text in point.labels.items()
+        if side_named(header) in (None, side) and not is_named(header, _KEYS)
     )
 
 
@@ -119,17 +112,17 @@ def _table(path: Path) -> list[Ear]:
     skipped: dict[str, None] = {}
     for point in points:
         name, side, is_threshold = _describe(point.heading)
-        kinds = [t for header, t in point.labels.items() if not re.match("note|comment|remark", header, re.I)]
+        kinds = [t for header, t in point.labels.items() if not is_named(header, _FREE_TEXT)]
         if other := next(filter(None, map(_other_test, [point.heading, *kinds])), None):
             skipped[other] = None
             continue
         if marked and not is_threshold:
             skipped[point.heading] = None
             continue
-        name = _label(point, _LISTENER_KEY) or name
-        if name and name.lower() in _EARS:
+        name = point.label(_LISTENER_KEY) or name
+        if name and name.lower() in ("left", "right"):
             name, side = None, side_named(name)
-        ear_label = _label(point, _EAR_KEY)
+        ear_label = point.label(_EAR_KEY)
         unheaded = (_EARS[text.lower()] for text in kinds if text.lower() in ("left", "right"))
         side = side or side_named(ear_label) or next(unheaded, None)
         if side is None and len(titled) == 1:
@@ -137,7 +130,9 @@ def _table(path: Path) -> list[Ear]:
         ear = ears.setdefault(((name or "").casefold(), side), Ear(path, name, side))
         if side is None and ear_label.lower() not in ("", "both"):
             ear.fault = f"{point.where}: the ear {quoted(ear_label)} is neither left nor right"
-        ear.readings.append(Reading(point.frequency_hz, "NR" if _flagged(point) else point.text, point.where))
+        ear.readings.append(
+            Reading(point.frequency_hz, "NR" if _flagged(point, side) else point.text, point.where)
+        )
     notes = [f"{quoted(name)} is not read: only unaided air-conduction thresholds are." for name in skipped]
     if notes and not ears:
         raise InputError(f"{path}: {notes[0]}")
@@ -148,11 +143,16 @@ def _rename_nhanes(table: Table) -> Table:
     """Turn AUXU500R into 'R 500', and hide the survey's other variables."""
     for index, row in enumerate(table.rows[:10]):
         if any(map(_NHANES.fullmatch, row.cells)):
-            cells = [
-                f"{m[2]} {m[1]}" if (m := _NHANES.fullmatch(text)) else text if _is(_KEYS, text) else "other"
-                for text in row.cells
+            names = {
+                c: f"{m[2]} {m[1]}" for c, text in enumerate(row.cells) if (m := _NHANES.fullmatch(text))
+            }
+            names |= {c: text for c, text in enumerate(row.cells) if is_named(text, _LISTENER_KEY)}
+            columns = range(len(row.cells))
+            body = [
+                Row(r.line, [r[c] if c in names else "" for c in columns]) for r in table.rows[index + 1 :]
             ]
-            return replace(table, rows=[Row(row.line, cells), *table.rows[index + 1 :]])
+            header = Row(row.line, [names.get(c, "") for c in columns])
+            return replace(table, rows=[header, *(r for r in body if r.filled)])
     return table
 
 

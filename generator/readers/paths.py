@@ -19,9 +19,7 @@ MAX_TAP = 16
 RATE_RANGE_HZ = (4000, 384_000)
 
 _USUAL_RATES_HZ = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000, 88200, 96000, 192000)
-_SPECTRUM_HEADER = re.compile(
-    r"^(?:freq.*|f|k?hz|phase.*)$|[(\[_ ](?:db|k?hz)[)\]]$|(?<![\d ])[_ ]?\bdb$", re.I
-)
+_SPECTRUM_HEADER = re.compile(r"f|(?:\D*[\W_])?(?:freq|frequency|k?hz|db|phase)(?:[\W_]\D*)?", re.I)
 _REACH = 32  # of the interpolator on each side, in samples of the lower rate
 _KAISER_BETA = 9.0  # with that reach, flat to 0.9 of the lower Nyquist frequency
 
@@ -47,14 +45,8 @@ def recordings(
     source: Columns, sample_rate_hz: int, columns: Sequence[int | str] | None = None
 ) -> list[Recording]:
     path = source.path
-    longest = max(map(len, source.values.values()))
-    if len(source.values) > longest and not source.headers:
-        raise InputError(
-            f"{path}: has {len(source.values)} columns of {longest} taps; "
-            "each response must be a column, so transpose it"
-        )
     for header in source.headers.values():
-        if _SPECTRUM_HEADER.search(header):
+        if _SPECTRUM_HEADER.fullmatch(header):
             raise InputError(
                 f"{path}: the column {quoted(header)} belongs to a spectrum, not an impulse response"
             )
@@ -62,6 +54,11 @@ def recordings(
     responses = [column for column in source.values if column not in axes]
     if not responses:
         raise InputError(f"{path}: holds times or sample numbers, and no impulse response")
+    if _runs_across([source.values[column] for column in responses], bool(source.headers)):
+        raise InputError(
+            f"{path}: its {len(responses)} columns look like the taps of responses that run along the rows; "
+            "transpose it, so that each response is a column"
+        )
     chosen = responses if columns is None else [_find(source, responses, wanted) for wanted in columns]
     if not 0 < len(chosen) <= MAX_RESPONSES:
         raise InputError(
@@ -72,9 +69,7 @@ def recordings(
     for column in chosen:
         taps = source.values[column]
         if len(taps) > MAX_SECONDS * rate_hz:
-            raise InputError(
-                f"{path}: has {len(taps)} taps at {rate_hz} Hz; the limit of an impulse response is {MAX_SECONDS} s"
-            )
+            raise InputError(f"{path}: has {len(taps)} taps at {rate_hz} Hz; the limit is {MAX_SECONDS} s")
         whole = np.array_equal(taps, np.round(taps))
         if (bad := np.flatnonzero(~(np.abs(taps) <= (1 if whole else MAX_TAP)))).size:
             value = taps[bad[0]]
@@ -96,10 +91,22 @@ def _is_axis(source: Columns, column: int) -> bool:
     values = source.values[column]
     if TIME_HEADER.match(source.headers.get(column, "")) and len(source.values) > 1:
         return True
-    if len(values) < (3 if len(source.values) > 1 else 8) or not np.isfinite(values).all():
+    if len(values) < (3 if len(source.values) > 1 else 8) or not np.abs(values).max() < 1e9:
         return False
     line = np.linspace(values[0], values[-1], len(values))
     return bool(np.abs(values - line).max() < 0.2 * (values[-1] - values[0]) and np.diff(values).min() >= 0)
+
+
+def _runs_across(responses: list[Floats], headed: bool) -> bool:
+    """Level varies more along an impulse response than from one response to the next."""
+    if len({len(taps) for taps in responses}) > 1:
+        return False
+    size = np.minimum(np.abs(np.nan_to_num(responses)), MAX_TAP)
+    count, length = size.shape
+    across, down = size.mean(axis=1).std(), size.mean(axis=0).std()
+    if count > length:
+        return bool(across > down or (length < 8 and not headed))
+    return bool(count >= 16 and across > 3 * down and across > 0.5 * size.mean())
 
 
 def _find(source: Columns, responses: list[int], wanted: int | str) -> int:
@@ -135,9 +142,9 @@ def _rate_hz(source: Columns, axes: list[int], default_hz: int) -> int:
 def _implied_rate_hz(source: Columns, column: int, expected_hz: int) -> int | None:
     """None for sample numbers. Seconds and milliseconds cannot be confused within the range of rates."""
     times, where = source.values[column], f"{source.path}, column {column}"
-    index = np.arange(len(times))
-    step, start = np.polyfit(index, times, 1) if len(times) > 1 else (0.0, 0.0)
-    if not np.abs(times - start - step * index).max() < 0.3 * step:
+    usable = len(times) > 1 and np.abs(times).max() < 1e9
+    step = np.polyfit(np.arange(len(times)), times, 1)[0] if usable else 0.0
+    if not (step > 0 and np.abs(np.diff(times) - step).max() < 0.3 * step):
         raise InputError(
             f"{where}: the times or sample numbers do not rise evenly; "
             "a row is missing or out of order, or they have too few digits"

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ..errors import InputError
 from .files import quoted
@@ -25,6 +26,9 @@ class Point:
     where: str
     heading: str  # what the value's column, or row, is called
     labels: dict[str, str]  # the row's other cells, by header
+
+    def label(self, pattern: re.Pattern[str]) -> str:
+        return next((text for header, text in self.labels.items() if is_named(header, pattern)), "")
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,17 @@ class Layout:
 
 def find_layout(table: Table) -> Layout | None:
     rows = table.rows
-    for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
+    numeric = [index for index, row in enumerate(rows[:MAX_TITLE_ROWS]) if _is_value(row[row.filled[0]])]
+    for index, row in enumerate(rows[: numeric[3] if numeric[3:] else MAX_TITLE_ROWS]):
         below = rows[index + 1 :]
         for column in row.filled if len(row.filled) > 1 else ():
-            named = FREQUENCY_HEADER.search(row[column]) and not re.search(r"\d", row[column])
-            if named and any(_bare(r[column]) is not None for r in below[:3]):
-                if _span([r[column] for r in below], row[column]):
-                    return Layout(table, index + 1, column)
+            if (
+                FREQUENCY_HEADER.search(row[column])
+                and not re.search(r"\d", row[column])
+                and any(_bare(r[column]) is not None for r in below[:3])
+                and _span([r[column] for r in below], row[column])
+            ):
+                return Layout(table, index + 1, column)
         first = row.filled[0]
         across = _span([text for text, _ in _frequency_headers(row).values()], row[0]) if below else 0
         down = _span([r[first] for r in rows[index:]], "") if _bare(row[first]) is not None else 0
@@ -79,9 +87,14 @@ def read_layout(table: Table) -> Layout:
     )
 
 
-def words(text: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def words(text: str) -> tuple[str, ...]:
     """The words of a header, split at punctuation and at capitals: leftEar_dB gives left, Ear, dB."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text))
+    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text)))
+
+
+def is_named(header: str, pattern: re.Pattern[str] | None) -> bool:
+    return bool(pattern and pattern.fullmatch(" ".join(words(header))))
 
 
 def _bare(text: str) -> float | None:
@@ -110,9 +123,12 @@ def _in_hz(texts: list[str], header: str) -> list[float]:
 
 
 def _span(texts: list[str], header: str) -> int:
-    """How many of the texts are frequencies; none, unless two are too high to be levels."""
+    """How many of the texts are frequencies: none, unless they are too high to be levels."""
     frequencies_hz = _in_hz([text for text in texts if _bare(text) is not None], header)
-    return len(frequencies_hz) if len({f for f in frequencies_hz if f >= 200}) >= 2 else 0
+    if len({f for f in frequencies_hz if f >= 200}) >= 2:
+        return len(frequencies_hz)
+    # A line from 0 Hz to 8000 Hz counts, but yields to any better reading of the table.
+    return int(len(frequencies_hz) > 1 and frequencies_hz[-2] < 200 and frequencies_hz[-1] >= 1000)
 
 
 def _frequency_headers(row: Row) -> dict[int, tuple[str, str]]:
@@ -135,10 +151,19 @@ def _is_value(text: str) -> bool:
     return number(_value(text)) is not None
 
 
+def _holds_values(header: str, texts: list[str]) -> bool:
+    """As against remarks, flags or row numbers."""
+    if NO_RESPONSE.search(header) or re.fullmatch(r"#|no\.?|row|index", header, re.I):
+        return False
+    if any(word.lower() in ("left", "right", "l", "r", "db") for word in words(header)):
+        return any(re.search(r"\d", text) or NO_RESPONSE.search(text) for text in texts)
+    return any(map(_is_value, texts))
+
+
 def _labels(
     header: Row, body: list[Row], columns: list[int], keys: re.Pattern[str] | None
 ) -> list[dict[str, str]]:
-    carried = [column for column in columns if keys and keys.fullmatch(" ".join(words(header[column])))]
+    carried = [column for column in columns if is_named(header[column], keys)]
     last: dict[int, str] = {}
     labels = []
     for row in body:
@@ -159,19 +184,24 @@ def _across(table: Table, header: Row, body: list[Row], keys: re.Pattern[str] | 
     frequencies_hz = dict(zip(found, _in_hz([text for text, _ in found.values()], header[0]), strict=True))
     others = [column for column in range(len(header.cells)) if column not in found]
     for column in others:
-        if re.match(r"[-+]?\d", header[column]):
+        before, after = found.get(column - 1), found.get(column + 1)
+        amid = before and after and before[1] == after[1] and any(_is_value(row[column]) for row in body)
+        if (amid or re.search(r"^[-+]?\d|\d{3}|\d ?k", header[column], re.I)) and not _SUMMARY.match(
+            header[column]
+        ):
             raise InputError(f"{table.where(header, column)}: {quoted(header[column])} is not a frequency")
-    body = [
-        row
-        for row in body
-        if row.cells != header.cells
-        and (any(_is_value(row[c]) for c in found) or (row.filled[1:] and row.filled[0] in others))
-    ]
+
+    def is_entry(row: Row) -> bool:
+        """A footer is not. Someone with a number and no values is."""
+        named = row.filled[0] in others and (row.filled[1:] or re.fullmatch(r"\w*\d", row[row.filled[0]]))
+        return row.cells != header.cells and (bool(named) or any(_is_value(row[c]) for c in found))
+
+    body = list(filter(is_entry, body))
     table.check_aligned([header, *body])
     others = [column for column in others if header[column] or any(row[column] for row in body)]
     # The first column names the rows, unless its header says that it holds something else.
     corner = header[others[0]] if others and others[0] < min(found) else None
-    names_rows = corner is not None and not (keys and keys.fullmatch(" ".join(words(corner))))
+    names_rows = corner is not None and not is_named(corner, keys)
     points = []
     for row, labels in zip(body, _labels(header, body, others, keys), strict=True):
         for column in row.filled:
@@ -185,13 +215,16 @@ def _across(table: Table, header: Row, body: list[Row], keys: re.Pattern[str] | 
 
 
 def _down(table: Table, header: Row, rows: list[Row], axis: int, keys: re.Pattern[str] | None) -> list[Point]:
+    mistyped = re.search(r"\d|^nan$|^#", header[axis], re.I) and not FREQUENCY_HEADER.search(header[axis])
+    if mistyped and any(map(_is_value, header.cells)):  # a first row of values, not a header
+        raise InputError(f"{table.where(header, axis)}: {quoted(header[axis])} is not a frequency")
     body: list[Row] = []
     for row in rows:
         if _bare(row[axis]) is not None:
             body.append(row)
         elif row.cells == header.cells:
             continue
-        elif any(_is_value(row[column]) for column in row.filled if column >= axis):
+        elif any(_is_value(row[column]) for column in row.filled):
             raise InputError(f"{table.where(row, axis)}: {quoted(row[axis])} is not a frequency")
         elif not body:  # a second header row, of units or ears
             width = max(len(header.cells), len(row.cells))
@@ -200,18 +233,19 @@ def _down(table: Table, header: Row, rows: list[Row], axis: int, keys: re.Patter
     if table.separator == " " and body and len(header.cells) != len(body[0].cells):
         table.check_aligned([*body, header] if len(body[0].cells) > 2 and header.cells else [])
         header = Row(header.line, [header[0], " ".join(header.cells[1:])])
-    values, others = [], []
+    values: list[int] = []
+    others = []
     for column in sorted({column for row in body for column in row.filled} - {axis}):
-        first = next((row for row in body if _is_value(row[column])), None)
-        is_key = keys and keys.fullmatch(" ".join(words(header[column])))
-        if is_key or first is None or (column < axis and not re.search("db", header[column], re.I)):
+        texts = [row[column] for row in body]
+        is_index = column < axis and not header[column]
+        if is_index or is_named(header[column], keys) or not _holds_values(header[column], texts):
             others.append(column)
         elif not header[column] and any(header[c] for c in values):
-            raise _unheaded(table, first, column)
+            raise _unheaded(table, next(row for row in body if row[column]), column)
         else:
             values.append(column)
     if not values:
-        raise InputError(f"{table.path}: no column of numbers follows the frequencies")
+        raise InputError(f"{table.path}: has frequencies, and no column of numbers beside them")
     names = {c: header[c] or (f"column {c + 1}" if values[1:] else "") for c in values}
     frequencies_hz = _in_hz([row[axis] for row in body], header[axis])
     return [

@@ -18,7 +18,7 @@ WORKBOOKS = (".xlsx", ".xlsm")
 
 # A comma is a decimal mark too: no level or tap reaches a thousand, so it cannot be grouping digits.
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?", re.I)
-_UNIT = r"k?Hz|dB|HL|SPL"
+_UNIT = r"k?Hz|dB(?: ?HL| ?SPL)?"
 _QUANTITY = re.compile(rf"{_NUMBER.pattern}k?(?:\s*(?:{_UNIT}))*", re.I)
 _WORD = re.compile(rf'"[^"]*"|\S+(?:\s+(?:(?:{_UNIT})\b|\([^)]*\)|\[[^]]*\]))*', re.I)
 _COMMENT = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?]|#+$)(?:[#%*]+|//)\s*")  # but not a spreadsheet's #REF!
