@@ -4,6 +4,21 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class CycleModel:
+    """Cycles for each kind of instruction, with no wait states. Any other instruction takes one."""
+
+    basis: str  # where the figures come from, for reports
+    load: int
+    store: int
+    indexed_store: int  # to an address made of two registers
+    overlap: int  # saved by a load or store that follows a load and does not need it for its address
+    divide: int
+    taken_branch: int  # added when control leaves the straight line
+    call: int = 0  # added again for BL, and for a POP that returns
 
 
 @dataclass(frozen=True)
@@ -14,6 +29,11 @@ class Target:
     kernels: str = "portable"  # the folder that holds its inner loops
     triple: str = ""  # zig's -target; empty for this machine
     cpu: str = ""  # zig's -mcpu
+    gcc_flags: tuple[str, ...] = ()  # select the core in a user's own GCC
+    clang_flags: tuple[str, ...] = ()  # and in their own Clang
+    isa: str = ""  # "thumb" or "rv32"
+    unicorn_cpu: str = ""  # the name of Unicorn's CPU model
+    cycles: CycleModel | None = None
 
     @property
     def emulated(self) -> bool:
@@ -23,4 +43,14 @@ class Target:
 @cache
 def all_targets() -> dict[str, Target]:
     files = sorted(Path(__file__).parent.glob("*/target.toml"))
-    return {f.parent.name: Target(f.parent.name, **tomllib.loads(f.read_text("utf-8"))) for f in files}
+    tables = {f.parent.name: tomllib.loads(f.read_text("utf-8")) for f in files}
+    return {name: _target(name, tables) for name in tables}
+
+
+def _target(name: str, tables: dict[str, Any]) -> Target:
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in tables[name].items()}
+    if "cycles" in fields:
+        cycles = dict(fields["cycles"])
+        stand_in = tables[cycles.pop("stand_in", name)]["cycles"]
+        fields["cycles"] = CycleModel(**stand_in | cycles)
+    return Target(name, **fields)

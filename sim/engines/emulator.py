@@ -1,0 +1,209 @@
+"""Runs a program on a core that Unicorn emulates, and measures what its functions cost."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import unicorn
+from unicorn import arm_const as arm
+from unicorn import riscv_const as riscv
+
+from stapes.generator.arrays import Ints
+from stapes.generator.errors import StapesError
+from stapes.targets import Target
+
+from .base import ENTRY, MESSAGE_BYTES, Program
+from .elf import Elf, Section
+
+if TYPE_CHECKING:
+    from .counter import Counter
+
+# Unmapped space lies around each region, so that overruns fault. core.ld places the program itself.
+_STACK, _STACK_BYTES = 0x2000_0000, 128 << 10
+_IN, _OUT = 0x2020_0000, 0x2040_0000
+_PAGE_BYTES = 4096
+_PAINT = 0xC5A3_96E1
+_READ, _WRITE, _EXECUTE = unicorn.UC_PROT_READ, unicorn.UC_PROT_WRITE, unicorn.UC_PROT_EXEC
+
+_FAULTS = {
+    unicorn.UC_ERR_READ_UNMAPPED: "a read from a bad address",
+    unicorn.UC_ERR_WRITE_UNMAPPED: "a write to a bad address",
+    unicorn.UC_ERR_WRITE_PROT: "a write to read-only memory",
+    unicorn.UC_ERR_FETCH_UNMAPPED: "a jump to a bad address",
+    unicorn.UC_ERR_FETCH_PROT: "a jump into data",
+    unicorn.UC_ERR_INSN_INVALID: "an undefined instruction",
+}
+
+
+@dataclass(frozen=True)
+class _Isa:
+    arch: int
+    mode: int
+    constants: object
+    arguments: tuple[int, ...]  # the first also holds the result
+    sp: int
+    link: int
+    pc: int
+    code_bit: int  # set in the address of a function
+    nop: bytes
+    exceptions: dict[int, str]
+    exception_skip: int = 0  # how far Unicorn moves the PC on before it reports one
+
+
+_ISAS = {
+    # Not UC_MODE_MCLASS, which makes every core an M33.
+    "thumb": _Isa(
+        unicorn.UC_ARCH_ARM,
+        unicorn.UC_MODE_THUMB,
+        arm,
+        (arm.UC_ARM_REG_R0, arm.UC_ARM_REG_R1, arm.UC_ARM_REG_R2, arm.UC_ARM_REG_R3),
+        arm.UC_ARM_REG_SP,
+        arm.UC_ARM_REG_LR,
+        arm.UC_ARM_REG_PC,
+        code_bit=1,
+        nop=b"\x00\xbf",
+        exceptions={3: "a jump to a bad address", 4: "an unaligned access", 7: "a breakpoint"},
+    ),
+    "rv32": _Isa(
+        unicorn.UC_ARCH_RISCV,
+        unicorn.UC_MODE_RISCV32,
+        riscv,
+        (riscv.UC_RISCV_REG_A0, riscv.UC_RISCV_REG_A1, riscv.UC_RISCV_REG_A2, riscv.UC_RISCV_REG_A3),
+        riscv.UC_RISCV_REG_SP,
+        riscv.UC_RISCV_REG_RA,
+        riscv.UC_RISCV_REG_PC,
+        code_bit=0,
+        nop=b"\x01\x00",
+        exceptions={2: "an undefined instruction", 3: "a breakpoint"},
+        exception_skip=4,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Measurement:
+    instructions: Ints  # for each call of the function, callees included
+    cycles: Ints  # the same, estimated by the target's cycle model
+    stack_bytes: int  # the deepest write below the stack pointer at the function's entry
+    reply: bytes
+
+
+class EmulatedProgram(Program):
+    def __init__(self, executable: Path, target: Target, flash_bytes: int) -> None:
+        super().__init__(target.name)
+        self.flash_bytes = flash_bytes
+        self._target = target
+        self._isa = isa = _ISAS[target.isa]
+        image = Elf(executable)
+        self._functions = image.functions()
+        self._entry = self._address(ENTRY)
+
+        # The entry point returns to a NOP after the program, so that the counter sees it return.
+        flash = image.section(".flash")
+        code = flash.data + bytes(-len(flash.data) % 4)
+        self._exit = flash.address + len(code)
+        self._flash = Section(flash.address, code + 4 * isa.nop)
+        self._stack = np.full(_STACK_BYTES // 4, _PAINT, np.uint32)
+
+        self._core = core = unicorn.Uc(isa.arch, isa.mode)
+        core.ctl_set_cpu_model(getattr(isa.constants, target.unicorn_cpu))
+        self._load(self._flash, _READ | _EXECUTE)
+        self._load(image.section(".ram"), _READ | _WRITE)
+        core.mem_map(_IN, MESSAGE_BYTES, _READ)
+        core.mem_map(_OUT, MESSAGE_BYTES, _READ | _WRITE)
+        core.mem_map_ptr(_STACK, _STACK_BYTES, _READ | _WRITE, self._stack.ctypes.data)
+
+    def measure(self, function: str, command: int, data: bytes = b"") -> Measurement:
+        """Pass a message, and count each call of `function` that it causes. Recursion is part of one call."""
+        entry, counter = self._address(function), self._counter
+        totals: list[tuple[int, int]] = []  # at each entry and each return
+        stack_bytes = entry_sp = return_to = 0
+
+        def on_arrival() -> int:
+            nonlocal stack_bytes, entry_sp, return_to
+            sp = self._core.reg_read(self._isa.sp)
+            if not return_to:
+                entry_sp, return_to = sp, self._core.reg_read(self._isa.link) & ~1
+                # Painted, because memory hooks corrupt Unicorn's results after IT blocks.
+                self._stack[: (sp - _STACK) // 4] = _PAINT
+                totals.append(counter.totals())
+            elif sp == entry_sp:
+                lowest = int((self._stack != _PAINT).argmax())
+                if self._stack[lowest] != _PAINT:
+                    stack_bytes = max(stack_bytes, sp - (_STACK + 4 * lowest))
+                return_to = 0
+                totals.append(counter.totals())
+            return return_to or entry
+
+        with counter.counting(entry, on_arrival):
+            reply = self.call(command, data)
+        if return_to:
+            raise StapesError(f"{self.name}: {function} did not return to its caller")
+        marks = np.array(totals, np.int64).reshape(-1, 2)
+        instructions, cycles = (marks[1::2] - marks[::2]).T
+        return Measurement(instructions, cycles, stack_bytes, reply)
+
+    @cached_property
+    def _counter(self) -> "Counter":
+        from .counter import Counter
+
+        return Counter(self._core, self._flash, self._target)
+
+    def _load(self, section: Section, access: int) -> None:
+        if section.data:
+            self._core.mem_map(section.address, len(section.data) + -len(section.data) % _PAGE_BYTES, access)
+            self._core.mem_write(section.address, section.data)
+
+    def _address(self, function: str) -> int:
+        found = [addresses.start for name, addresses in self._functions if name == function]
+        if len(found) != 1:
+            cause = "names several functions" if found else "is not in the program: is it unused or inlined?"
+            raise StapesError(f"{self.name}: {function} {cause}")
+        return found[0]
+
+    def _exchange(self, command: int, data: bytes) -> bytes:
+        core, isa = self._core, self._isa
+        core.mem_write(_IN, data)
+        for register, value in zip(isa.arguments, (command, _IN, len(data), _OUT), strict=True):
+            core.reg_write(register, value)
+        core.reg_write(isa.sp, _STACK + _STACK_BYTES)
+        core.reg_write(isa.link, self._exit | isa.code_bit)
+        end = self._exit + len(isa.nop)
+        exceptions: list[int] = []
+
+        def on_exception(core: unicorn.Uc, number: int, _: object) -> None:
+            exceptions.append(number)
+            core.emu_stop()
+
+        hook = core.hook_add(unicorn.UC_HOOK_INTR, on_exception)
+        try:
+            core.emu_start(self._entry | isa.code_bit, end)
+        except unicorn.UcError as error:
+            overflow = core.reg_read(isa.sp) < _STACK + 64  # one PUSH from the end
+            raise self._failure(
+                "a stack overflow" if overflow else _FAULTS.get(error.errno, str(error))
+            ) from None
+        finally:
+            core.hook_del(hook)
+        if exceptions:
+            core.reg_write(isa.pc, core.reg_read(isa.pc) - isa.exception_skip)
+            raise self._failure(isa.exceptions.get(exceptions[0], f"exception {exceptions[0]}"))
+        if core.reg_read(isa.pc) != end:
+            raise self._failure("the core halted")
+        size = core.reg_read(isa.arguments[0])
+        self._check_reply_size(size)
+        return bytes(core.mem_read(_OUT, size))
+
+    def _interrupt(self) -> None:
+        self._core.emu_stop()
+
+    def _failure(self, cause: str) -> StapesError:
+        # After a wild jump, only the return address says where the program was.
+        for register, relation in ((self._isa.pc, "in"), (self._isa.link, "after a call from")):
+            address = self._core.reg_read(register) & ~1
+            for name, addresses in self._functions:
+                if address in addresses:
+                    return super()._failure(f"{cause}, {relation} {name}+{address - addresses.start:#x}")
+        return super()._failure(cause)
