@@ -42,8 +42,12 @@ def starter_files() -> dict[str, bytes]:
 def _path(leak: float, reflection: float, lag: int) -> Floats:
     """A receiver's decaying resonances, heard through the vent and once more off something near the ear."""
     n = np.arange(64)
-    ringing = sum(
-        size * np.exp(-n / decay) * np.sin(2 * np.pi * hz / _RATE_HZ * n) for hz, decay, size in _RESONANCES
+    ringing = np.sum(
+        [
+            size * np.exp(-n / decay) * np.sin(2 * np.pi * hz / _RATE_HZ * n)
+            for hz, decay, size in _RESONANCES
+        ],
+        axis=0,
     )
     route = np.zeros(len(n))
     route[3], route[3 + lag] = leak, reflection

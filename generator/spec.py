@@ -69,8 +69,8 @@ class Section(BaseModel):
 class Device(Section):
     name: Annotated[str, AfterValidator(_prefix)] = "aid"
     target: Annotated[str, AfterValidator(_target)] = "cortex-m4"
-    sample_rate_hz: int = Field(16000, ge=8000, le=48000)
-    block_samples: int = Field(16, ge=1, le=256)
+    sample_rate_hz: int = Field(default=16000, ge=8000, le=48000)
+    block_samples: int = Field(default=16, ge=1, le=256)
     input_full_scale_db_spl: Level | None = None
     output_full_scale_db_spl: Level | None = None
     max_output_db_spl: Level = 105
@@ -87,7 +87,7 @@ class Fitting(Section):
     ear: Annotated[Literal["left", "right"], _any_case] | None = None
     rule: Annotated[Literal["nal-rp", "nal-r"], _any_case] = "nal-rp"
     gains: File | None = None
-    taps: int = Field(32, ge=1, le=256)
+    taps: int = Field(default=32, ge=1, le=256)
 
     @model_validator(mode="after")
     def _one_prescription(self) -> Self:
@@ -119,8 +119,8 @@ class Feedback(Section):
     paths: list[PathFile]
     sample_rate_hz: Annotated[int, Field(ge=4000, le=384000)] | None = None
     delay_samples: Annotated[int, Field(ge=0, le=2048)] | None = None
-    taps: int = Field(48, ge=0, le=256)
-    margin_db: float = Field(3, gt=0, le=40)
+    taps: int = Field(default=48, ge=0, le=256)
+    margin_db: float = Field(default=3, gt=0, le=40)
     uncertainty: Annotated[float | Path, BeforeValidator(_uncertainty)] = 0.75
     adaptive: bool = False
 

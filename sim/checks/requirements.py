@@ -13,13 +13,13 @@ def requirement_checks(
     require: Require, design: Design, costs: Mapping[str, Costs | None]
 ) -> tuple[list[Check], list[str]]:
     """The checks, and the requirements that could not be measured."""
-    designed = {"delay_ms": design.delay_ms, "fit_error_db": design.wearer and design.wearer.fit.error_db}
+    designed = {"delay_ms": design.delay_ms, "fit_error_db": design.wearer.fit.error_db if design.wearer else None}
     checks, unmeasured = [], []
     for key, most in require.model_dump(exclude_none=True).items():
         values = (
             {key: designed[key]}
             if key in designed
-            else {f"{key} on {target}": cost and getattr(cost, key) for target, cost in costs.items()}
+            else {f"{key} on {target}": getattr(cost, key, None) for target, cost in costs.items()}
         )
         for name, value in values.items():
             if value is None:

@@ -31,10 +31,10 @@ class FixedModel:
         self.probes = probes = Probes()
         self._block = block
         self._air = Air(design.modelled_path() if path is None else path)
-        self._stages = (
-            stages.canceller and canceller.create(stages.canceller, block, probes),
-            stages.compensation and compensation.create(stages.compensation, block, probes),
-            stages.limiter and limiter.create(stages.limiter, probes),
+        self._stages: tuple[Any, ...] = (
+            canceller.create(stages.canceller, block, probes) if stages.canceller else None,
+            compensation.create(stages.compensation, block, probes) if stages.compensation else None,
+            limiter.create(stages.limiter, probes) if stages.limiter else None,
         )
         self._out = probes.array(stages.names[-1], "", block)
 
