@@ -28,7 +28,8 @@ def load_paths(feedback: Feedback, device: Device) -> tuple[FeedbackPath, ...]:
     for source in feedback.paths:
         file_rate = feedback.sample_rate_hz or rate
         for recording in read_impulse_responses(source.file, file_rate, source.variable, source.columns):
-            taps = np.array(at_device_rate(recording, rate, delay))
+            silent = min(delay, block)  # kept clear of the resampler's pre-ringing
+            taps = np.pad(at_device_rate(recording, rate, delay - silent), (silent, 0))
             _check(taps, block, f"{source.file}: the path {recording.name!r}")
             taps[:block] = 0
             name = recording.name if recording.name not in paths else f"{recording.name} ({len(paths) + 1})"
