@@ -26,7 +26,7 @@ class Toolchain:
     def compile(self, source: Path, output: Path, flags: Sequence[str] = ()) -> Path:
         """Compile as C99 at -O2, unless `flags` says otherwise."""
         command = [
-            *self._driver(),
+            *self.command(),
             "-std=c99",
             "-O2",
             *flags,
@@ -43,11 +43,11 @@ class Toolchain:
         command: list[str | Path] = [path.absolute() for path in objects]
         if self.target.emulated:
             # Whoever compiled, zig links: it supplies the memcpy that a harness may need, with no C library.
-            command = [*Toolchain(self.target)._driver(), *command, *self._runtime()]
+            command = [*Toolchain(self.target).command(), *command, *self._runtime()]
             command += ["-T", Path(__file__).with_name("core.ld"), f"-Wl,-e,{roots[0]}"]
             command += [f"-Wl,-u,{root}" for root in roots]
         else:
-            command = [*self._driver(), *command]
+            command = [*self.command(), *command]
         _run([*command, "-O2", "-o", output.absolute()], f"{self.target.name}: the program does not link")
         return output
 
@@ -58,15 +58,16 @@ class Toolchain:
         """The archive of this name that a user's own compiler has for the target, if any."""
         if self.compiler is None:
             return None
-        path = Path(_run([*self._driver(), f"-print-file-name={name}"], f"cannot look for {name}").strip())
+        path = Path(_run([*self.command(), f"-print-file-name={name}"], f"cannot look for {name}").strip())
         return path if path.is_absolute() else None
 
     def _runtime(self) -> list[Path]:
         libgcc = self.library("libgcc.a")
         return [libgcc] if libgcc else []
 
-    def _driver(self) -> list[str]:
-        target, command = self.target, _command(self.compiler)
+    def command(self) -> list[str]:
+        """The compiler, with the flags that select the target."""
+        target, command = self.target, _executable(self.compiler)
         if not target.emulated:
             return [*command, *(_SANITIZE if self.sanitize else ())]
         if self.compiler is None:
@@ -75,7 +76,7 @@ class Toolchain:
         return [*command, *(target.clang_flags if "clang" in self.version() else target.gcc_flags), *_CORE]
 
 
-def _command(compiler: str | None) -> list[str]:
+def _executable(compiler: str | None) -> list[str]:
     if compiler is not None:
         return [compiler]
     # The binary itself: `python -m ziglang` would start an interpreter for every file.
@@ -87,7 +88,7 @@ def _command(compiler: str | None) -> list[str]:
 
 @cache
 def _version(compiler: str | None) -> str:
-    return _run([*_command(compiler), "--version"], f"{compiler} is not GCC or Clang").partition("\n")[0]
+    return _run([*_executable(compiler), "--version"], f"{compiler} is not GCC or Clang").partition("\n")[0]
 
 
 def _run(command: Sequence[str | Path], failure: str) -> str:
