@@ -5,7 +5,6 @@ them. It needs arm-none-eabi-gcc with newlib, and for RV32 riscv64-unknown-elf-g
 """
 
 import hashlib
-import itertools
 import re
 import shutil
 import subprocess
@@ -29,20 +28,32 @@ VERSION = re.findall(r"^cmsisdsp==(\S+)", REQUIREMENTS.read_text("utf-8"), re.MU
 SOURCES = CACHE / f"cmsisdsp-{VERSION}"
 GCC = {"thumb": "arm-none-eabi-gcc", "rv32": "riscv64-unknown-elf-gcc"}
 
+# Each by its name in tables. zig would turn a plain -O3 into -O2.
+OPTIMISATIONS = {
+    "gcc -O2": "-O2",
+    "gcc -O3": "-O3",
+    "gcc -O3 -funroll-loops": "-O3 -funroll-loops",
+    "clang -O2": "-O2",
+    "clang -O3": "-Xclang -O3",
+    "clang -O3 -unroll-runtime": "-Xclang -O3 -mllvm -unroll-runtime",
+}
+# Still RV32IMC, with the F and A extensions off, but unrolled and scheduled as for a real core.
+RV32_OPTIMISATIONS = {"clang -O3, tuned for the E76": "-Xclang -O3 -mcpu=sifive_e76-f-a"}
+
 
 @dataclass(frozen=True)
 class Build:
     target: Target
-    gcc: bool  # or else zig's Clang
-    level: str
+    name: str
+    options: str
     unroll: bool
 
     def __str__(self) -> str:
-        return f"{'gcc' if self.gcc else 'clang'} {self.level}{', unrolled' * self.unroll}"
+        return self.name + ", LOOPUNROLL" * self.unroll
 
     def start(self, files: Sequence[str], harness: Path, workdir: Path) -> EmulatedProgram:
         """Link a harness with files of the peer, named from its Source folder, and start the program."""
-        toolchain = Toolchain(self.target, _gcc(self.target.isa) if self.gcc else None)
+        toolchain = Toolchain(self.target, _gcc(self.target.isa) if self.name.startswith("gcc") else None)
         flags = self._flags()
         objects = [_cached_object(toolchain, _sources() / "Source" / file, flags) for file in files]
         # newlib's tuned memcpy and memset, on the cores that have them.
@@ -57,7 +68,7 @@ class Build:
     def _flags(self) -> list[str]:
         include = [_sources() / "Include", _sources() / "PrivateInclude", HERE]
         return [
-            *([self.level] if self.gcc else ["-Xclang", self.level]),  # zig would turn a plain -O3 into -O2
+            *self.options.split(),
             # Freestanding, each pair of samples that it reads would be a call to memcpy.
             *("-std=gnu11", "-fhosted", "-fbuiltin", "-idirafter", str(_newlib_headers())),
             *(f"-I{folder}" for folder in include),
@@ -66,8 +77,8 @@ class Build:
 
 
 def builds(target: Target) -> list[Build]:
-    choices = itertools.product((True, False), ("-O2", "-O3"), (True, False))
-    return [Build(target, *choice) for choice in choices]
+    choices = OPTIMISATIONS | (RV32_OPTIMISATIONS if target.isa == "rv32" else {})
+    return [Build(target, *choice, unroll) for choice in choices.items() for unroll in (True, False)]
 
 
 def _cached_object(toolchain: Toolchain, source: Path, flags: Sequence[str]) -> Path:

@@ -2,8 +2,8 @@
 
 Both take a block of int16 samples and Q15 taps that arrive at run time, keep their history, and give
 saturated int16 samples. Ours rounds; the peer truncates. Every output of both is checked. The peer's
-figure is the best of GCC and Clang, -O2 and -O3, ARM_MATH_LOOPUNROLL on and off, and its normal and
-fast functions. Ours has one build, at -O2.
+figure is the best of the compilers and options in cmsis.py, of ARM_MATH_LOOPUNROLL on and off, and of
+its normal and fast functions. Ours has one build, at -O2.
 """
 
 import argparse

@@ -34,10 +34,7 @@ class BlockCost:
 
 
 def block_cost(code: bytes, isa: str, model: CycleModel) -> BlockCost:
-    instructions = list(_disassembler(isa).disasm(code, 0))
-    decoded = sum(instruction.size for instruction in instructions)
-    if decoded != len(code):
-        raise StapesError(f"cannot cost the instruction {code[decoded : decoded + 4].hex()}")
+    instructions = disassemble(code, isa)
     cycles = 0
     loaded = None  # the register that the previous instruction loads
     for instruction in instructions:
@@ -55,6 +52,14 @@ def block_cost(code: bytes, isa: str, model: CycleModel) -> BlockCost:
             cycles += model.call
         loaded = moved[0] if kind == "load" and moved else None
     return BlockCost(len(instructions), cycles, bool(_JUMP.fullmatch(instructions[-1].mnemonic)))
+
+
+def disassemble(code: bytes, isa: str) -> list[capstone.CsInsn]:
+    instructions = list(_disassembler(isa).disasm(code, 0))
+    decoded = sum(instruction.size for instruction in instructions)
+    if decoded != len(code):
+        raise StapesError(f"cannot decode the instruction {code[decoded : decoded + 4].hex()}")
+    return instructions
 
 
 @cache

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 
 @dataclass(frozen=True)
@@ -13,11 +14,14 @@ class Section:
     address: int
     data: bytes
 
+    def read(self, address: int, size: int) -> bytes:
+        return self.data[address - self.address : address - self.address + size]
+
 
 class Elf:
     def __init__(self, path: Path) -> None:
         self._file = ELFFile(io.BytesIO(path.read_bytes()))
-        tables = self._file.iter_sections("SHT_SYMTAB")
+        tables = [s for s in self._file.iter_sections() if isinstance(s, SymbolTableSection)]
         self._symbols = [symbol for table in tables for symbol in table.iter_symbols() if symbol.name]
 
     def undefined_symbols(self) -> set[str]:

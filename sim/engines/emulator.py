@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import unicorn
-from unicorn import arm_const as arm
-from unicorn import riscv_const as riscv
 
 from stapes.generator.arrays import Ints
 from stapes.generator.errors import StapesError
@@ -16,6 +14,7 @@ from stapes.targets import Target
 
 from .base import ENTRY, MESSAGE_BYTES, Program
 from .elf import Elf, Section
+from .isa import ISAS
 
 if TYPE_CHECKING:
     from .counter import Counter
@@ -38,51 +37,6 @@ _FAULTS = {
 
 
 @dataclass(frozen=True)
-class _Isa:
-    arch: int
-    mode: int
-    constants: object
-    arguments: tuple[int, ...]  # the first also holds the result
-    sp: int
-    link: int
-    pc: int
-    code_bit: int  # set in the address of a function
-    nop: bytes
-    exceptions: dict[int, str]
-    exception_skip: int = 0  # how far Unicorn moves the PC on before it reports one
-
-
-_ISAS = {
-    # Not UC_MODE_MCLASS, which makes every core an M33.
-    "thumb": _Isa(
-        unicorn.UC_ARCH_ARM,
-        unicorn.UC_MODE_THUMB,
-        arm,
-        (arm.UC_ARM_REG_R0, arm.UC_ARM_REG_R1, arm.UC_ARM_REG_R2, arm.UC_ARM_REG_R3),
-        arm.UC_ARM_REG_SP,
-        arm.UC_ARM_REG_LR,
-        arm.UC_ARM_REG_PC,
-        code_bit=1,
-        nop=b"\x00\xbf",
-        exceptions={3: "a jump to a bad address", 4: "an unaligned access", 7: "a breakpoint"},
-    ),
-    "rv32": _Isa(
-        unicorn.UC_ARCH_RISCV,
-        unicorn.UC_MODE_RISCV32,
-        riscv,
-        (riscv.UC_RISCV_REG_A0, riscv.UC_RISCV_REG_A1, riscv.UC_RISCV_REG_A2, riscv.UC_RISCV_REG_A3),
-        riscv.UC_RISCV_REG_SP,
-        riscv.UC_RISCV_REG_RA,
-        riscv.UC_RISCV_REG_PC,
-        code_bit=0,
-        nop=b"\x01\x00",
-        exceptions={2: "an undefined instruction", 3: "a breakpoint"},
-        exception_skip=4,
-    ),
-}
-
-
-@dataclass(frozen=True)
 class Measurement:
     instructions: Ints  # for each call of the function, callees included
     cycles: Ints  # the same, estimated by the target's cycle model
@@ -95,7 +49,9 @@ class EmulatedProgram(Program):
         super().__init__(target.name)
         self.flash_bytes = flash_bytes
         self._target = target
-        self._isa = isa = _ISAS[target.isa]
+        self._isa = isa = ISAS[target.isa]
+        self._sp, self._pc, self._link = map(isa.register, ("sp", "pc", isa.link_name))
+        self._arguments = [isa.register(name) for name in isa.argument_names.split()]
         image = Elf(executable)
         self._functions = image.functions()
         self._entry = self._address(ENTRY)
@@ -116,16 +72,21 @@ class EmulatedProgram(Program):
         core.mem_map_ptr(_STACK, _STACK_BYTES, _READ | _WRITE, self._stack.ctypes.data)
 
     def measure(self, function: str, command: int, data: bytes = b"") -> Measurement:
-        """Pass a message, and count each call of `function` that it causes. Recursion is part of one call."""
+        """Pass a message, and count each call of `function` that it causes. Recursion is part of one call.
+
+        Unlike `call`, this also fails on the unaligned accesses that only a real core would refuse.
+        """
+        from .alignment import checking_alignment
+
         entry, counter = self._address(function), self._counter
         totals: list[tuple[int, int]] = []  # at each entry and each return
         stack_bytes = entry_sp = return_to = 0
 
         def on_arrival() -> int:
             nonlocal stack_bytes, entry_sp, return_to
-            sp = self._core.reg_read(self._isa.sp)
+            sp = self._core.reg_read(self._sp)
             if not return_to:
-                entry_sp, return_to = sp, self._core.reg_read(self._isa.link) & ~1
+                entry_sp, return_to = sp, self._core.reg_read(self._link) & ~1
                 # Painted, because memory hooks corrupt Unicorn's results after IT blocks.
                 self._stack[: (sp - _STACK) // 4] = _PAINT
                 totals.append(counter.totals())
@@ -137,7 +98,11 @@ class EmulatedProgram(Program):
                 totals.append(counter.totals())
             return return_to or entry
 
-        with counter.counting(entry, on_arrival):
+        def unaligned(address: int) -> StapesError:
+            return StapesError(f"{self.name}: an unaligned access, in {self._place(address)}")
+
+        aligned = checking_alignment(self._core, self._flash, self._target.isa, self._isa.register, unaligned)
+        with aligned, counter.counting(entry, on_arrival):
             reply = self.call(command, data)
         if return_to:
             raise StapesError(f"{self.name}: {function} did not return to its caller")
@@ -166,10 +131,10 @@ class EmulatedProgram(Program):
     def _exchange(self, command: int, data: bytes) -> bytes:
         core, isa = self._core, self._isa
         core.mem_write(_IN, data)
-        for register, value in zip(isa.arguments, (command, _IN, len(data), _OUT), strict=True):
+        for register, value in zip(self._arguments, (command, _IN, len(data), _OUT), strict=True):
             core.reg_write(register, value)
-        core.reg_write(isa.sp, _STACK + _STACK_BYTES)
-        core.reg_write(isa.link, self._exit | isa.code_bit)
+        core.reg_write(self._sp, _STACK + _STACK_BYTES)
+        core.reg_write(self._link, self._exit | isa.code_bit)
         end = self._exit + len(isa.nop)
         exceptions: list[int] = []
 
@@ -181,18 +146,18 @@ class EmulatedProgram(Program):
         try:
             core.emu_start(self._entry | isa.code_bit, end)
         except unicorn.UcError as error:
-            overflow = core.reg_read(isa.sp) < _STACK + 64  # one PUSH from the end
+            overflow = core.reg_read(self._sp) < _STACK + 64  # one PUSH from the end
             raise self._failure(
                 "a stack overflow" if overflow else _FAULTS.get(error.errno, str(error))
             ) from None
         finally:
             core.hook_del(hook)
         if exceptions:
-            core.reg_write(isa.pc, core.reg_read(isa.pc) - isa.exception_skip)
+            core.reg_write(self._pc, core.reg_read(self._pc) - isa.exception_skip)
             raise self._failure(isa.exceptions.get(exceptions[0], f"exception {exceptions[0]}"))
-        if core.reg_read(isa.pc) != end:
+        if core.reg_read(self._pc) != end:
             raise self._failure("the core halted")
-        size = core.reg_read(isa.arguments[0])
+        size = core.reg_read(self._arguments[0])
         self._check_reply_size(size)
         return bytes(core.mem_read(_OUT, size))
 
@@ -201,9 +166,10 @@ class EmulatedProgram(Program):
 
     def _failure(self, cause: str) -> StapesError:
         # After a wild jump, only the return address says where the program was.
-        for register, relation in ((self._isa.pc, "in"), (self._isa.link, "after a call from")):
-            address = self._core.reg_read(register) & ~1
-            for name, addresses in self._functions:
-                if address in addresses:
-                    return super()._failure(f"{cause}, {relation} {name}+{address - addresses.start:#x}")
+        for register, relation in ((self._pc, "in"), (self._link, "after a call from")):
+            if place := self._place(self._core.reg_read(register) & ~1):
+                return super()._failure(f"{cause}, {relation} {place}")
         return super()._failure(cause)
+
+    def _place(self, address: int) -> str:
+        return next((f"{name}+{address - at.start:#x}" for name, at in self._functions if address in at), "")

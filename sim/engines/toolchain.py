@@ -25,17 +25,8 @@ class Toolchain:
 
     def compile(self, source: Path, output: Path, flags: Sequence[str] = ()) -> Path:
         """Compile as C99 at -O2, unless `flags` says otherwise."""
-        command = [
-            *self.command(),
-            "-std=c99",
-            "-O2",
-            *flags,
-            "-c",
-            source.absolute(),
-            "-o",
-            output.absolute(),
-        ]
-        _run(command, f"{self.target.name}: {source.name} does not compile")
+        command = [*self.command(), "-std=c99", "-O2", *flags, "-c", str(source.absolute())]
+        _run([*command, "-o", output.absolute()], f"{self.target.name}: {source.name} does not compile")
         return output
 
     def link(self, objects: Sequence[Path], output: Path, roots: Sequence[str] = ()) -> Path:

@@ -153,3 +153,28 @@ def test_the_entry_point_can_be_measured_but_an_unknown_function_cannot(assemble
     assert long > short + 100
     with pytest.raises(StapesError, match="absent is not in the program"):
         program.measure("absent", 0)
+
+
+@pytest.mark.parametrize(
+    ("target", "access", "aligned", "unaligned"),
+    [
+        ("cortex-m4", "ldrd r2, r3, [r1, #8]", 4, 2),
+        ("cortex-m4", "mov ip, r1\nldrd r2, r3, [ip], #8", 4, 1),
+        ("cortex-m7", "ldm r1!, {r2, r3}", 4, 2),
+        ("cortex-m33", "add r0, sp\nsubs r0, #16\nstmdb r0, {r2, r3}", 4, 2),
+        ("cortex-m4", "cmp r0, #2\nit ne\nldrdne r2, r3, [r1]", 2, 6),
+        ("rv32imc", "lw a2, 0(a1)", 4, 2),
+        ("rv32imc", "lw t0, 18(a1)", 2, 4),
+        ("rv32imc", "lhu a2, -1(a1)", 3, 2),
+        ("rv32imc", "add a0, a0, sp\nsh a2, -32(a0)", 2, 1),
+    ],
+)
+def test_measuring_catches_unaligned_accesses_that_a_chip_refuses(
+    assemble, target, access, aligned, unaligned
+):
+    program = assemble(
+        target, f"add a1, a1, a0\n{access}\nret" if target == "rv32imc" else f"add r1, r0\n{access}\nbx lr"
+    )
+    assert len(costs(program, aligned, aligned)) == 2
+    with pytest.raises(StapesError, match="an unaligned access, in work"):
+        costs(program, aligned, unaligned)
