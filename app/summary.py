@@ -18,7 +18,7 @@ def design_lines(design: Design) -> Iterator[str]:
     fit, bound = wearer.fit, wearer.certificate.bound
     yield f"Fit: {fit.error_db:.2f} dB RMS from {wearer.prescription.rule}"
     if bound.parts:
-        yield f"Stable flat gain: {bound.flat_gain_db():.1f} dB, less a margin of {bound.margin_db:g} dB"
+        yield f"Stable flat gain, input to output samples: {bound.flat_gain_db():.1f} dB, less a margin of {bound.margin_db:g} dB"
     yield from (f"  {shortfall}" for shortfall in fit.shortfalls)
     if bound.parts and (excess_db := -wearer.certificate.margin_against(bound.no_path)) >= 0:
         yield (

@@ -14,7 +14,7 @@ def data():
     return Path(os.environ["STAPES_DATA"]).resolve()
 
 
-def measured_project(folder, listener, more=""):
+def measured_project(folder, listener, more="", max_output_db_spl=105):
     """A standard audiogram with eight measured paths. `more` continues the [feedback] section."""
     audiograms, paths = (
         json.dumps(str(data() / name))
@@ -24,6 +24,7 @@ def measured_project(folder, listener, more=""):
 [device]
 input_full_scale_db_spl = 115
 output_full_scale_db_spl = 115
+max_output_db_spl = {max_output_db_spl}
 [fitting]
 audiogram = {audiograms}
 listener = "{listener}"

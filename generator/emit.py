@@ -7,8 +7,10 @@ from typing import Any
 from stapes.targets import Target
 
 from .design.chain import Design
+from .design.framing import schedule
 from .design.taps import Taps
 from .kernels import FirShape, fir_code
+from .products import correlation_code, matrix_code
 from .render import render
 
 MANIFEST_FORMAT = 1
@@ -34,15 +36,19 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
         "stages": design.stages,
         "target": target,
         "firs": firs,
+        "schedule": schedule(design.stages.tasks, design.stages.bands.framing.steps)
+        if design.stages.bands
+        else {},
         "sources": list(sources),
         "p": prefix,
         "P": prefix.upper(),
         "version": version("stapes"),
     }
     texts = {path: render(f"templates/{template}.j2", **values) for path, template in templates.items()}
-    texts |= {
-        f"src/{prefix}_{name}_fir.h": render("templates/kernel.h.j2", name=name, **values) for name in firs
-    }
+    for name, body in (
+        {f"{name}_fir": fir.header for name, fir in firs.items()} | _products(design, target)
+    ).items():
+        texts[f"src/{prefix}_{name}.h"] = render("templates/kernel.h.j2", name=name, body=body, **values)
     texts["manifest.json"] = json.dumps(_manifest(design, target), indent=1) + "\n"
     return {path: text.encode() for path, text in sorted(texts.items())}
 
@@ -56,10 +62,25 @@ def _fir_shapes(design: Design) -> list[FirShape]:
         )
     if stages.compensation:
         shapes.append(FirShape("compensation", len(stages.compensation.taps.integers), block))
+    if bands := stages.bands:
+        shapes.append(FirShape("bands", bands.taps, bands.framing.step, bands.wait_samples))
     return shapes
 
 
-def _manifest(design: Design, target: Target) -> dict[str, Any]:
+def _products(design: Design, target: Target) -> dict[str, str]:
+    """The matrix and autocorrelation kernels, by the names of their headers."""
+    stages = design.stages
+    matrices = [stage.matrix for stage in (stages.analysis, stages.bands) if stage]
+    matrices += getattr(stages.ecss, "matrices", ())
+    kernels = {f"{matrix.name}_rows": matrix_code(matrix, target) for matrix in matrices}
+    if analysis := stages.analysis:
+        kernels["analysis_correlate"] = correlation_code(
+            "analysis", len(analysis.window), analysis.lags, target
+        )
+    return kernels
+
+
+def manifest_stages(design: Design) -> dict[str, Any]:
     def filter_entry(taps: Taps) -> dict[str, Any]:
         return {
             "taps": taps.integers.tolist(),
@@ -67,16 +88,26 @@ def _manifest(design: Design, target: Target) -> dict[str, Any]:
             "accumulator_peak": taps.accumulator_peak,
         }
 
-    stages: dict[str, Any] = {}
+    stages: dict[str, Any] = {name: {} for name in design.stages.names}
     if canceller := design.stages.canceller:
         stages["canceller"] = filter_entry(canceller.taps) | {"delay_samples": canceller.delay_samples}
     if design.stages.compensation:
         stages["compensation"] = filter_entry(design.stages.compensation.taps)
+    if bands := design.stages.bands:
+        stages["bands"] = {
+            "hop_samples": bands.framing.hop,
+            "length": bands.taps,
+            "energy_gain": round(bands.energy_gain, 6),
+        }
     if design.stages.limiter:
         stages["limiter"] = {"limit": design.stages.limiter.limit}
+    return stages
+
+
+def _manifest(design: Design, target: Target) -> dict[str, Any]:
     return {
         "format": MANIFEST_FORMAT,
         "stapes": version("stapes"),
         "device": design.device.model_dump() | {"target": target.name, "delay_samples": design.delay_samples},
-        "stages": stages,
+        "stages": manifest_stages(design),
     }

@@ -16,24 +16,31 @@ from .errors import InputError
 LEDGER_FORMAT = 1
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes], ledger: str | None = None) -> None:
-    """Bring the folder up to `files`. With no ledger, every file that is there already is the user's."""
+def write_folder(
+    folder: Path, files: Mapping[str, bytes], ledger: str | None = None, prune: bool = True
+) -> None:
+    """Bring the folder up to `files`; `prune` removes those written before that are no longer among them.
+
+    With no ledger, every file that is there already is the user's.
+    """
     try:
         written = _read_ledger(folder / ledger) if ledger else {}
         ours = {name for name, digest in written.items() if _holds(folder / name, digest)}
         digests = {name: _digest(content) for name, content in files.items()}
         changed = {name: files[name] for name in files if not _holds(folder / name, digests[name])}
-        for name in sorted(changed.keys() - ours):
+        stale = written.keys() - files.keys() if prune else set()
+        for name in sorted((changed.keys() | stale) - ours):
             if (folder / name).exists() or (folder / name).is_symlink():
                 cause = (
                     "it was edited after Stapes wrote it" if name in written else "Stapes did not write it"
                 )
                 raise InputError(
-                    f"{folder / name}: will not be overwritten, as {cause}; move it, or write elsewhere"
+                    f"{folder / name}: is in the way, and is kept as {cause}; move it, or write elsewhere"
                 )
         if ledger:
-            changed[ledger] = json.dumps({"format": LEDGER_FORMAT, "sha256": digests}, indent=1).encode()
-        _commit(folder, changed, ours - files.keys())
+            entries = {"format": LEDGER_FORMAT, "sha256": digests if prune else written | digests}
+            changed[ledger] = json.dumps(entries, indent=1).encode()
+        _commit(folder, changed, stale & ours)
     except OSError as error:
         raise InputError(f"{error.filename or folder}: cannot be written: {error.strerror}") from None
 

@@ -135,6 +135,18 @@ class Feedback(Section):
         return self
 
 
+class Compression(Section):
+    ratio: float = Field(default=2, ge=1, le=20)
+    knee_db_spl: float = Field(default=50, ge=20, le=100)
+    attack_ms: float = Field(default=5, gt=0, le=1000)
+    release_ms: float = Field(default=50, gt=0, le=5000)
+
+
+class Enhancement(Section):
+    method: Annotated[Literal["tracker", "ecss"], _any_case] = "tracker"
+    max_attenuation_db: float = Field(default=15, ge=0, le=60)
+
+
 class Require(Section):
     delay_ms: Positive | None = None
     fit_error_db: Positive | None = None
@@ -148,6 +160,8 @@ class Spec(Section):
     fitting: Fitting | None = None
     responses: Responses = Responses()
     feedback: Feedback | None = None
+    compression: Compression | None = None
+    enhancement: Enhancement | None = None
     require: Require = Require()
     _file: Path = PrivateAttr(Path("stapes.toml"))
 
@@ -160,9 +174,22 @@ class Spec(Section):
     def _complete(self, info: ValidationInfo) -> Self:
         self._file = (info.context or {}).get("file", self._file)
         if not self.fitting:
-            raise ValueError("there is no stage to build: add [fitting]")
+            given = {
+                "compression": self.compression,
+                "feedback": self.feedback and self.feedback.paths,
+                "responses": self.responses.model_fields_set,
+            }
+            if section := next((name for name in given if given[name]), None):
+                raise ValueError(f"[{section}] needs [fitting]")
+            if not self.enhancement:
+                raise ValueError("there is no stage to build: add [fitting] or [enhancement]")
+            return self
         if not self.feedback:
             raise ValueError("[fitting] needs [feedback]; `paths = []` says that there is no acoustic path")
+        if self.enhancement and self.enhancement.method == "ecss" and self.feedback.paths:
+            raise ValueError(
+                "enhancement.method: the gain of ecss has no bound, so it cannot be in a feedback loop"
+            )
         for key in ("input_full_scale_db_spl", "output_full_scale_db_spl"):
             if getattr(self.device, key) is None:
                 raise ValueError(f"device.{key}: is required with [fitting]")

@@ -4,6 +4,7 @@ import numpy as np
 
 from stapes.generator.arrays import Floats, Samples
 from stapes.generator.design.chain import Design
+from stapes.generator.design.speech import speech_spectrum
 
 _VOWELS_HZ = np.array(
     [[730, 1090, 2440], [270, 2290, 3010], [300, 870, 2240], [530, 1840, 2480], [570, 840, 2410]]
@@ -38,6 +39,14 @@ def speech_like(seconds: float, sample_rate_hz: int, seed: int = 0) -> Floats:
     return signal + 0.003 * rng.standard_normal(len(signal))
 
 
+def speech_noise(seconds: float, sample_rate_hz: int) -> Floats:
+    """Steady noise with the long-term spectrum of speech."""
+    length = int(seconds * sample_rate_hz)
+    density = np.interp(np.fft.rfftfreq(length, 1 / sample_rate_hz), *speech_spectrum(sample_rate_hz))
+    phases = np.random.default_rng(0).uniform(0, 2 * np.pi, len(density))
+    return np.fft.irfft(np.sqrt(density) * np.exp(1j * phases), length)
+
+
 def _vowel(rng: np.random.Generator, rate: int) -> Floats:
     length = int(rng.uniform(0.12, 0.28) * rate)
     pitch_hz = rng.uniform(100, 210) * np.linspace(1.05, 0.95, length)
@@ -61,3 +70,14 @@ def adversarial(design: Design) -> Samples:
     parts += [rng.integers(-32768, 32768, len(n)), 0 * n, 32767 * np.sin(np.pi * n**2 / (2 * len(n))), 0 * n]
     swell = np.geomspace(1, 32768, 4 * len(n))  # takes every level, and so every shift, in turn
     return to_samples(np.concatenate([*parts, swell * rng.standard_normal(len(swell))]))
+
+
+def grazes(taps: Floats, limit: int, sample_rate_hz: int) -> Samples:
+    """Clicks that the filter takes to just either side of the limit, each after a full release."""
+    clicks = np.random.default_rng(3).standard_normal((20000, 3))
+    shapes = np.array([np.convolve(row, taps) for row in np.eye(3)])
+    clicks = to_samples(clicks * limit / np.maximum(np.abs(clicks @ shapes).max(axis=1, keepdims=True), 1e-9))
+    over = np.abs(clicks @ shapes).max(axis=1) - limit
+    chosen = clicks[[np.abs(over - steps).argmin() for steps in (-0.4, 0.1, 0.3, 0.6, 1, 2)]]
+    spaced = np.pad(np.vstack([chosen, -chosen.clip(-32767)]), [(0, 0), (0, sample_rate_hz // 20)])
+    return np.pad(spaced.ravel(), (sample_rate_hz // 8, 0))

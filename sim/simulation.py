@@ -42,17 +42,16 @@ def _integers(
     design: Design, chunks: Iterable[Samples], engine: str, path: Floats | None
 ) -> Iterator[Samples]:
     """The model closes the loop. Compiled C hears what the model heard, and must answer the same."""
-    model, firmware, start = FixedModel(design, path), None, 0
+    model, firmware = FixedModel(design, path), None
     with ExitStack() as stack:
         if engine != "fixed":
             target = all_targets()["portable" if engine == "host" else engine]
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stapes-")))
             write_folder(folder, emit(design, target))
-            firmware = stack.enter_context(start_firmware(folder, design.device, model.probes, target))
+            firmware = stack.enter_context(start_firmware(folder, design, model.probes, target))
             firmware.reset()
         for chunk in chunks:
             passage = model.process(whole_blocks(chunk, design.device.block_samples), traced=bool(firmware))
             if firmware:
-                replay(firmware, passage, model.probes, start)
-            start += len(chunk)
+                replay(firmware, passage, model.probes)
             yield passage.out[: len(chunk)]

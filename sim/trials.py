@@ -11,7 +11,7 @@ from stapes.generator.design.chain import Design
 from stapes.generator.design.stability import NO_PATH_MARGIN_DB
 from stapes.generator.readers.audio import AudioReader
 
-from .signals import adversarial, at_level, speech_like, to_samples, whole_blocks
+from .signals import adversarial, at_level, grazes, speech_like, speech_noise, to_samples, whole_blocks
 
 NO_PATH = np.zeros(0)
 _DECAY_DB = 100
@@ -37,11 +37,25 @@ def speech(design: Design, seconds: float, level_db_spl: float = 65, seed: int =
     return whole_blocks(sound, device.block_samples)
 
 
+def noisy_speech(design: Design) -> Samples:
+    """A second of noise, and then speech 10 dB above it."""
+    device, rate = design.device, design.device.sample_rate_hz
+    talk = np.pad(at_level(speech_like(2.5, rate, seed=4), 65, device.full_scale_db_spl), (rate, 0))
+    noise = at_level(speech_noise(3.5, rate), 55, device.full_scale_db_spl)
+    return whole_blocks(to_samples(talk + noise), device.block_samples)
+
+
 def open_trials(design: Design) -> Iterator[Trial]:
-    extremes = whole_blocks(adversarial(design), design.device.block_samples)
+    rate, block = design.device.sample_rate_hz, design.device.block_samples
+    extremes = whole_blocks(adversarial(design), block)
     yield Trial("speech-like sound at 65 dB SPL", [speech(design, 2)])
     yield Trial("speech-like sound at 90 dB SPL", [speech(design, 1, 90, seed=1)])
     yield Trial("adversarial sound", [extremes])
+    if design.stages.compensation and design.stages.limiter:
+        clicks = grazes(design.stages.compensation.taps.quantised, design.stages.limiter.limit, rate)
+        yield Trial("clicks at the limit", [whole_blocks(clicks, block)])
+    if design.stages.bands or design.stages.ecss:
+        yield Trial("speech-like sound in noise", [noisy_speech(design)])
     if design.stages.canceller:
         yield Trial("adversarial sound with no path", [extremes], NO_PATH)
 

@@ -1,5 +1,6 @@
 """Runs every trial through the model, the reference and each build of the C, and gathers the verdicts."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from stapes.generator.design.chain import Design
+from stapes.generator.emit import manifest_stages
 from stapes.generator.errors import InputError, StapesError
 from stapes.generator.spec import Require
 from stapes.targets import all_targets
@@ -31,6 +33,7 @@ class Build:
     firmware: Firmware | None = None
     fault: str = ""
     samples: int = 0
+    state_bytes: int = 0
     costs: Costs | None = None
 
     @contextmanager
@@ -88,9 +91,8 @@ def verify_firmware(
             core, tool = (targets["portable"], None) if build.sanitized else (targets[build.target], compiler)
             progress(f"Compiling for {core.name if core.emulated else 'the host'}")
             with build.noting_fault("compiling"):
-                started = start_firmware(
-                    folders[build.target], design.device, probes, core, tool, build.sanitized
-                )
+                _check_manifest(folders[build.target], design)
+                started = start_firmware(folders[build.target], design, probes, core, tool, build.sanitized)
                 build.firmware = running.enter_context(started)
         for trial in [*open_trials(design), *howl_trials(design), *extra_trials]:
             progress(f"Running {trial.name}")
@@ -101,8 +103,17 @@ def verify_firmware(
     return result
 
 
+def _check_manifest(folder: Path, design: Design) -> None:
+    try:
+        stages = json.loads((folder / "manifest.json").read_bytes())["stages"]
+    except (OSError, ValueError, KeyError, TypeError):
+        stages = None
+    if stages != manifest_stages(design):
+        raise StapesError("manifest.json does not describe this spec's design")
+
+
 def _run(trial: Trial, result: Verification) -> None:
-    design, start = result.design, 0
+    design = result.design
     model = FixedModel(design, trial.path)
     comparison = Comparison(design, model.probes)
     for sound in trial.chunks:
@@ -110,16 +121,16 @@ def _run(trial: Trial, result: Verification) -> None:
         for build in result.builds:
             if firmware := build.firmware:
                 with build.noting_fault(trial.name):
-                    if not start:
-                        firmware.reset()
-                    replay(firmware, passage, model.probes, start)
+                    if not passage.start:
+                        build.state_bytes = firmware.reset()
+                    replay(firmware, passage, model.probes)
                     build.samples += len(sound)
         if trial.ends_quiet:
-            result.ring_outs.append(ring_out(design, trial.name, passage.out))
+            open_out = FixedModel(design).process(sound).out
+            result.ring_outs.append(ring_out(design, trial.name, passage.out, open_out))
         else:
             comparison.see(passage)
         result.peak = max(result.peak, int(np.abs(passage.out.astype(int)).max()))
-        start += len(sound)
     result.agreements += comparison.agreements(trial.name)
     result.saturations[trial.name] = model.saturations
 
@@ -142,5 +153,6 @@ def _judge(result: Verification, require: Require) -> None:
     for stage in dict.fromkeys(agreement.stage for agreement in result.agreements):
         agreements = [agreement for agreement in result.agreements if agreement.stage == stage]
         checks.append(min(agreements, key=lambda a: a.snr_db - a.required_db).check())
-    required, result.unmeasured = requirement_checks(require, design, result.costs)
+    state_bytes = {build.target: build.state_bytes for build in result.builds}
+    required, result.unmeasured = requirement_checks(require, design, result.costs, state_bytes)
     checks += required

@@ -56,6 +56,9 @@ def make_report(
     progress("Writing the report")
     notes = (*design.notes, *recordings.notes)
     data = facts(result, notes, compiler)
-    files |= {"report.json": json.dumps(data, indent=1).encode(), "report.html": page(result, data).encode()}
-    write_folder(folder, files, ".stapes-verify.json")
+    files |= {
+        "report.json": json.dumps(data, indent=1).encode(),
+        "report.html": page(design, data, audio[0] if audio else None).encode(),
+    }
+    write_folder(folder, files, ".stapes-verify.json", prune=not firmware)
     return Report(result, notes, folder / "report.html", folder / "report.json")

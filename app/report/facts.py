@@ -52,6 +52,7 @@ def _wearer(wearer: Wearer) -> dict[str, Any]:
             "error_db": fit.error_db,
             "least_error_db": fit.least_error_db,
             "shortfalls": [str(shortfall) for shortfall in fit.shortfalls],
+            "error_db_by_level": {f"{level:g}": each.error_db for level, each in wearer.fits.items()},
             **curves,
         },
         "stability": {

@@ -13,10 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from stapes.generator.design.chain import Wearer
-from stapes.generator.design.spectrum import db
+from stapes.generator.design.spectrum import amplitude, db
 from stapes.generator.readers.audiogram import Audiogram
+from stapes.sim.measurements import GainCurves
 
-INK, BLUE, RED, GREY = "#1c2430", "#1f62b8", "#c0392b", "#8a93a0"
+INK, BLUE, RED = "#1c2430", "#1f62b8", "#c0392b"
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "stapes",
@@ -29,6 +30,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 9,
 }
+_COLOURS = (BLUE, "#17703a", "#b8620a", "#7b3fa8")
 _NAMED_PATHS = 8
 
 
@@ -64,7 +66,7 @@ def audiogram(axes: Axes, ear: Audiogram) -> None:
 
 def gain(axes: Axes, wearer: Wearer) -> None:
     fit = wearer.fit
-    low, high = min(fit.target_db.min(), 0) - 6, fit.target_db.max() + 14
+    low, high = min(fit.target_db.min(), 0) - 10, fit.target_db.max() + 16
     if wearer.certificate.bound.parts:
         axes.fill_between(
             fit.frequencies_hz,
@@ -75,8 +77,11 @@ def gain(axes: Axes, wearer: Wearer) -> None:
             lw=0,
             label="Not proved stable",
         )
-    axes.plot(fit.frequencies_hz, fit.target_db, "--", color=INK, label="Target")
-    axes.plot(fit.frequencies_hz, fit.achieved_db, color=BLUE, lw=2, label="Achieved")
+    for (level, each), colour in zip(wearer.fits.items(), _COLOURS, strict=False):
+        axes.plot(each.frequencies_hz, each.target_db, "--", color=colour, lw=1)
+        axes.plot(
+            each.frequencies_hz, each.achieved_db, color=colour, lw=2, label=f"Speech at {level:g} dB SPL"
+        )
     axes.set(ylim=(low, high), ylabel="Gain at the ear, dB")
     log_frequency(axes, fit.frequencies_hz[-1])
     axes.legend(loc="lower right")
@@ -100,3 +105,14 @@ def loop_gain(axes: Axes, wearer: Wearer) -> None:
     top = max(4, 2 - certificate.margin_against(bound.no_path))
     axes.set(ylim=(-60, top), xlim=(0, khz[-1]), xlabel="Frequency, kHz", ylabel="Loop gain, dB")
     axes.legend(lines.values(), lines.keys(), loc="lower center", ncols=4, frameon=True, framealpha=0.9)
+
+
+def input_output(axes: Axes, wearer: Wearer, curves: GainCurves) -> None:
+    levels, hz = curves.levels_db_spl, curves.frequencies_hz
+    achieved = np.array([wearer.ear.gain_db(hz, amplitude(row)) for row in curves.gains_db])
+    targets = np.array([wearer.prescription.gain_db(hz, level) for level in levels])
+    for i, colour in zip(range(len(hz)), _COLOURS, strict=False):
+        axes.plot(levels, levels + targets[:, i], "--", color=colour, lw=1)
+        axes.plot(levels, levels + achieved[:, i], color=colour, lw=2, label=f"{hz[i]:g} Hz")
+    axes.set(xlabel="Input, dB SPL", ylabel="Output, dB SPL")
+    axes.legend(loc="lower right")

@@ -29,7 +29,7 @@ class Canceller:
 
 
 def design_canceller(paths: tuple[FeedbackPath, ...], taps: int, block: int) -> Canceller:
-    measured = stack(paths, block + taps)
+    measured = stack([path.measured for path in paths], block + taps)
     covered = np.convolve((measured[:, block:] ** 2).sum(axis=0), np.ones(taps), "valid")
     delay = block + int(np.argmax(covered))
 

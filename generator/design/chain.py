@@ -6,26 +6,49 @@ import numpy as np
 
 from ..arrays import Floats
 from ..spec import Device
+from .analysis import Analysis
+from .bands import Bands
 from .canceller import Canceller
 from .compensation import Compensation
+from .compression import Compression
+from .ear import Ear
+from .ecss import Ecss
 from .fit import Fit
+from .framing import Task
 from .limiter import Limiter
 from .paths import FeedbackPath
-from .prescription import Prescription
+from .prescription import SPEECH_DB_SPL, Prescription
 from .stability import Certificate
+from .tracker import Tracker
 
 
 @dataclass(frozen=True)
 class Stages:
     """The signal's way through the device, in order. An absent stage is None."""
 
+    ecss: Ecss | None = None
     canceller: Canceller | None = None
     compensation: Compensation | None = None
+    analysis: Analysis | None = None
+    tracker: Tracker | None = None
+    compression: Compression | None = None
+    bands: Bands | None = None
     limiter: Limiter | None = None
 
     @property
     def names(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name)]
+
+    @property
+    def gain_rules(self) -> list[str]:
+        """The stages that set band gains."""
+        return [name for name in ("tracker", "compression") if name in self.names]
+
+    @property
+    def tasks(self) -> list[Task]:
+        """The band engine's work in one hop."""
+        names = ["analysis", *self.gain_rules, "bands"] if self.bands else []
+        return [task for name in names for task in getattr(self, name).tasks]
 
 
 @dataclass(frozen=True)
@@ -33,8 +56,13 @@ class Wearer:
     """What the aid is fitted to, and how that came out."""
 
     prescription: Prescription
-    fit: Fit
+    ear: Ear
+    fits: dict[float, Fit]  # by the level of speech in dB SPL; several with compression
     certificate: Certificate
+
+    @property
+    def fit(self) -> Fit:
+        return self.fits[SPEECH_DB_SPL]
 
 
 @dataclass(frozen=True)
@@ -52,7 +80,7 @@ class Design:
     @property
     def delay_samples(self) -> int:
         """From in[n] to out[n], without buffering or the compensation's minimum-phase response."""
-        return 0
+        return sum(stage.delay_samples for stage in (self.stages.ecss, self.stages.bands) if stage)
 
     @property
     def delay_ms(self) -> float:

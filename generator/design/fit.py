@@ -40,11 +40,13 @@ class Fit:
     shortfalls: tuple[Shortfall, ...]
 
 
-def assess_fit(taps: Floats, prescription: Prescription, ear: Ear, bound: Bound, cap: Floats) -> Fit:
+def assess_fit(
+    taps: Floats, prescription: Prescription, level_db_spl: float, ear: Ear, bound: Bound, cap: Floats
+) -> Fit:
     nyquist_hz = bound.sample_rate_hz / 2
     hz = np.union1d(np.geomspace(100, nyquist_hz, 600), NAL_HZ[nyquist_hz >= NAL_HZ])
     cell = np.minimum((hz / nyquist_hz * bound.cells).astype(int), bound.cells - 1)
-    target = prescription.gain_db(hz)
+    target = prescription.gain_db(hz, level_db_spl)
     allowed = ear.gain_db(hz, cap[cell])
     achieved = ear.gain_db(hz, np.abs(basis(np.pi * hz / nyquist_hz, len(taps)) @ taps))
     judged = np.flatnonzero((hz >= FIT_BAND_HZ[0]) & (hz <= FIT_BAND_HZ[1]))

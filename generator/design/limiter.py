@@ -10,7 +10,6 @@ GAIN_BITS = 30
 _HOLD_MS = 8  # a peak is held for one to two of these: longer than a cycle of any tone that is amplified
 _RISE_MS = 20  # time constant of the release: 20 dB return in about 50 ms with the hold
 _SEED = 1 / 32  # lets the gain rise from 0, so that the release is also the fade-in (70 ms)
-NEAR = 63 / 64  # an attack ends at the first sample this near the limit; at 1, repeated peaks would tie
 _LEAST_LIMIT = 32
 
 
@@ -27,11 +26,6 @@ class Limiter:
     @property
     def wide_limit(self) -> int:
         return min(self.limit << self.frac_bits, 2**31 - 1)
-
-    @property
-    def near_limit(self) -> int:
-        """In the format of the wide signal times a gain, which has two bits fewer."""
-        return int(self.wide_limit * NEAR) >> 2
 
     @property
     def wide_limit_zeros(self) -> int:

@@ -1,5 +1,6 @@
 """The measured feedback paths, as the device's samples meet them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +17,14 @@ EARLY_ENERGY = 1e-3  # less of a path than this, before one block has passed, is
 @dataclass(frozen=True)
 class FeedbackPath:
     name: str
-    taps: Floats  # from output samples to input samples, delay included; silent for the first block
+    measured: Floats  # from output samples to input samples, delay included
     known_to_hz: float  # half the rate at which it was measured
+    block: int
+
+    @property
+    def taps(self) -> Floats:
+        """What can be simulated: nothing returns within the first block. The bound covers all of it."""
+        return np.pad(self.measured[self.block :], (self.block, 0))
 
 
 def load_paths(feedback: Feedback, device: Device) -> tuple[FeedbackPath, ...]:
@@ -31,9 +38,8 @@ def load_paths(feedback: Feedback, device: Device) -> tuple[FeedbackPath, ...]:
             silent = min(delay, block)  # kept clear of the resampler's pre-ringing
             taps = np.pad(at_device_rate(recording, rate, delay - silent), (silent, 0))
             _check(taps, block, f"{source.file}: the path {recording.name!r}")
-            taps[:block] = 0
             name = recording.name if recording.name not in paths else f"{recording.name} ({len(paths) + 1})"
-            paths[name] = FeedbackPath(name, taps, recording.sample_rate_hz / 2)
+            paths[name] = FeedbackPath(name, taps, recording.sample_rate_hz / 2, block)
         if len(paths) > MAX_PATHS:
             raise InputError(f"there are more than {MAX_PATHS} paths")
     return tuple(paths.values())
@@ -51,7 +57,7 @@ def _check(taps: Floats, block: int, subject: str) -> None:
         )
 
 
-def stack(paths: tuple[FeedbackPath, ...], least: int = 0) -> Floats:
-    """The paths as the rows of one array, at least `least` long."""
-    length = max([least, *(len(path.taps) for path in paths)])
-    return np.array([np.pad(path.taps, (0, length - len(path.taps))) for path in paths])
+def stack(responses: Sequence[Floats], least: int = 0) -> Floats:
+    """The responses as the rows of one array, at least `least` long."""
+    length = max([least, *map(len, responses)])
+    return np.array([np.pad(taps, (0, length - len(taps))) for taps in responses])

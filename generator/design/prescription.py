@@ -1,6 +1,6 @@
 """The insertion gain that a listener should get: NAL-R, NAL-RP, or a table from any other formula."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -42,8 +42,16 @@ class Prescription:
         return np.array(shares) @ [self.gains_db[level].at(frequencies_hz) for level in levels]
 
     @property
+    def frequencies_hz(self) -> Floats:
+        return np.unique(np.concatenate([curve.frequencies_hz for curve in self.gains_db.values()]))
+
+    @property
     def top_hz(self) -> float:
-        return max(float(curve.frequencies_hz[-1]) for curve in self.gains_db.values())
+        return float(self.frequencies_hz[-1])
+
+    def at_speech_level(self) -> "Prescription":
+        hz = self.frequencies_hz
+        return replace(self, gains_db={SPEECH_DB_SPL: Curve(hz, self.gain_db(hz))})
 
 
 def nal(audiogram: Audiogram, rule: str) -> Prescription:

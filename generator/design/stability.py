@@ -80,13 +80,14 @@ def mismatch_bound(
     cover_no_path: bool,
 ) -> Bound:
     """`model` is the quantised canceller with its delay, and empty where there is none."""
-    rows = stack(paths, len(model))
     cells = max(8192, 1 << (16 * max((len(path.taps) for path in paths), default=0)).bit_length())
     edges_hz = np.linspace(0, sample_rate_hz / 2, cells + 1)
-    measured = {
-        path.name: ceiling(row - np.pad(model, (0, len(row) - len(model))), cells)
-        for path, row in zip(paths, rows, strict=True)
-    }
+
+    def mismatch(path: FeedbackPath) -> Floats:
+        whole, simulated, modelled = stack([path.measured, path.taps, model])
+        return np.maximum(ceiling(whole - modelled, cells), ceiling(simulated - modelled, cells))
+
+    measured = {path.name: mismatch(path) for path in paths}
     no_path = ceiling(model, cells)
     assumed = {}
     if model.any() and uncertainty.values.any():

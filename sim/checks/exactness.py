@@ -1,4 +1,4 @@
-"""The C against the fixed-point model: equal at every probe after every block."""
+"""The C against the fixed-point model: equal at every probe."""
 
 import numpy as np
 
@@ -7,24 +7,35 @@ from stapes.generator.errors import StapesError
 
 from ..engines.firmware import Firmware
 from ..fixed.chain import Passage
-from ..probes import Probes
+from ..probes import Probes, Row
 
 
-def replay(firmware: Firmware, passage: Passage, probes: Probes, start: int) -> None:
-    """Play the firmware what the model heard from sample `start` on. Equal output proves an equal loop."""
-    theirs = firmware.process(passage.heard)
-    if not np.array_equal(theirs, passage.trace):
-        raise StapesError(_first_mismatch(passage.trace, theirs, probes, start))
+def replay(firmware: Firmware, passage: Passage, probes: Probes) -> None:
+    """Play the firmware what the model heard. Equal output proves an equal loop."""
+    trace, hops = firmware.process(passage.heard)
+    block, hop = len(passage.heard) // len(trace), probes.hop_samples
+    block_starts = passage.start + block * np.arange(len(trace))
+    hop_ends = hop * (passage.start // hop + 1 + np.arange(len(passage.hops)))
+    seen = hop_ends % block == 0  # the C's state can be read only between blocks
+    found = [
+        *_first_mismatch(probes.block, passage.trace, trace, block_starts),
+        *_first_mismatch(probes.hop, passage.hops[seen], hops, hop_ends[seen] - block),
+    ]
+    if found:
+        raise StapesError(min(found)[2])
 
 
-def _first_mismatch(model: Ints, c: Ints, probes: Probes, start: int) -> str:
-    row, column = np.argwhere(model != c)[0]
-    probe = next(probe for probe in probes.all if column < probe.columns.stop)
-    index, sample = column - probe.columns.start, start + row * probes.all[-1].size
+def _first_mismatch(row: Row, model: Ints, c: Ints, block_starts: Ints) -> list[tuple[int, int, str]]:
+    """None or one: its block's first sample, its probe's rank, and its description."""
+    if not model.size or np.array_equal(model, c.reshape(model.shape)):
+        return []
+    c = c.reshape(model.shape)
+    i, column = np.argwhere(model != c)[0]
+    probe = next(probe for probe in row.probes if column < probe.columns.stop)
+    index, sample = column - probe.columns.start, block_starts[i]
     if probe.member in ("", "out"):
         place = f"at sample {sample + index}"
     else:
         place = f"in {probe.member}{'' if probe.scalar else f'[{index}]'}, in the block from sample {sample}"
-    return (
-        f"the {probe.stage} first differs {place}: the C has {c[row, column]}, the model {model[row, column]}"
-    )
+    values = f"the C has {c[i, column]}, the model {model[i, column]}"
+    return [(sample, probe.rank, f"the {probe.stage} first differs {place}: {values}")]

@@ -11,7 +11,7 @@ from stapes.generator.design.spectrum import db
 from . import Check
 
 _TAIL_S = 0.2
-_NOISE_STEPS = 4  # at the input: the most that noise and rounding come to in a stable loop
+_RINGING = 8  # a stable loop, even one near its edge, raises noise by less than this
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class RingOut:
     howls: bool
 
 
-def ring_out(design: Design, trial: str, out: Samples) -> RingOut:
-    assert design.wearer and design.stages.limiter and design.device.output_full_scale_db_spl
-    tail = out[-int(_TAIL_S * design.device.sample_rate_hz) :].astype(float)
-    rms = np.sqrt(np.mean(tail**2))
-    floor = 1 + _NOISE_STEPS * design.wearer.certificate.gain.max()
-    howls = rms > floor or np.abs(tail).max() > 0.9 * design.stages.limiter.limit
+def ring_out(design: Design, trial: str, out: Samples, open_out: Samples) -> RingOut:
+    """`open_out` is the output for the same sound in open loop."""
+    assert design.stages.limiter and design.device.output_full_scale_db_spl
+    tails = np.array([out, open_out], float)[:, -int(_TAIL_S * design.device.sample_rate_hz) :]
+    (rms, open_rms), (peak, open_peak) = np.sqrt(np.mean(tails**2, axis=1)), np.abs(tails).max(axis=1)
+    howls = rms > 1 + _RINGING * open_rms or peak > 0.9 * design.stages.limiter.limit > 4 * open_peak
     level_db_spl = design.device.output_full_scale_db_spl + float(db(rms * np.sqrt(2) / 32768))
     return RingOut(trial, max(level_db_spl, 0), bool(howls))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from stapes.generator.arrays import Ints, Samples
+from stapes.generator.design.chain import Design
 from stapes.generator.errors import StapesError
 from stapes.generator.render import render
 from stapes.generator.spec import Device
@@ -39,16 +40,21 @@ class Costs:
 
 class Firmware:
     def __init__(self, program: Program, device: Device, probes: Probes) -> None:
-        self._program, self._device, self._width = program, device, len(probes.row)
+        self._program, self._device, self._probes = program, device, probes
 
     def reset(self) -> int:
         """Initialise a poisoned state, and return its size in bytes."""
         return int(_words(self._program.call(_RESET))[0])
 
-    def process(self, heard: Samples) -> Ints:
-        """Carry on with whole blocks, and return the trace."""
-        replies = [_words(self._program.call(_PROCESS, message)) for message in self._messages(heard)]
-        return np.concatenate(replies).reshape(-1, self._width)
+    def process(self, heard: Samples) -> tuple[Ints, Ints]:
+        """Carry on with whole blocks. Return the trace, and the hopwise probes' values end to end."""
+        width, traces, hops = len(self._probes.block.values), [], []
+        for message in self._messages(heard):
+            words = _words(self._program.call(_PROCESS, message))
+            size = len(message) // 2 // self._device.block_samples * width
+            traces.append(words[:size])
+            hops.append(words[size:])
+        return np.concatenate(traces).reshape(-1, width), np.concatenate(hops)
 
     def costs(self, typical: Samples, extreme: Samples) -> Costs:
         """The mean is taken on the typical input; the worst block and the stack on both."""
@@ -73,14 +79,15 @@ class Firmware:
         )
 
     def _messages(self, heard: Samples) -> Iterator[bytes]:
-        step = (MESSAGE_BYTES // 4 - 1) // self._width * self._device.block_samples
+        width = len(self._probes.block.values) + len(self._probes.hop.values)
+        step = (MESSAGE_BYTES // 4 - 1) // width * self._device.block_samples
         return (heard[start : start + step].astype("<i2").tobytes() for start in range(0, len(heard), step))
 
 
 @contextmanager
 def start_firmware(
     folder: Path,
-    device: Device,
+    design: Design,
     probes: Probes,
     target: Target,
     compiler: str | None = None,
@@ -88,14 +95,13 @@ def start_firmware(
 ) -> Iterator[Firmware]:
     with tempfile.TemporaryDirectory(prefix="stapes-") as scratch:
         harness = Path(scratch, "harness.c")
-        harness.write_text(
-            render("templates/harness.c.j2", p=device.name, P=device.name.upper(), probes=probes.all)
-        )
+        names = {"p": design.device.name, "P": design.device.name.upper()}
+        harness.write_text(render("templates/harness.c.j2", design=design, probes=probes, **names))
         sources, include = sorted((folder / "src").glob("*.c")), [folder / "include"]
         with build_program(
             sources, [harness], include, target, Path(scratch), compiler=compiler, sanitize=sanitize
         ) as program:
-            yield Firmware(program, device, probes)
+            yield Firmware(program, design.device, probes)
 
 
 def _words(reply: bytes) -> Ints:

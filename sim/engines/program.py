@@ -49,6 +49,8 @@ def build_program(
     workdir = workdir.absolute()
     workdir.mkdir(parents=True, exist_ok=True)
     toolchain = Toolchain(target, compiler, sanitize)
+    if compiler:
+        toolchain.check(workdir)
     shared = [*(f"-I{folder.absolute()}" for folder in include), *flags]
     if target.emulated and target.guard:
         guard = workdir / "guard.h"
@@ -85,6 +87,10 @@ def _product_bytes(
             raise StapesError(
                 f"{toolchain.target.name}: {source.name} needs {', '.join(foreign)}, "
                 "but firmware must link without a C library"
+            )
+        if kept := sorted(file.mutable_globals()):
+            raise StapesError(
+                f"{toolchain.target.name}: {source.name} keeps {', '.join(kept)} outside its state"
             )
     if not exported:
         return 0

@@ -42,6 +42,16 @@ class Toolchain:
         _run([*command, "-O2", "-o", output.absolute()], f"{self.target.name}: the program does not link")
         return output
 
+    def check(self, workdir: Path) -> None:
+        """A user's compiler that cannot build for the target is bad input, not a fault of the firmware."""
+        (workdir / "empty.c").write_text("#include <stdint.h>\nint32_t x;\n")
+        try:
+            self.compile(workdir / "empty.c", workdir / "empty.o")
+        except StapesError as error:
+            raise InputError(
+                f"--compiler: {self.compiler} cannot build for {self.target.name}: {error}"
+            ) from None
+
     def version(self) -> str:
         return _version(self.compiler)
 

@@ -1,7 +1,7 @@
 """The whole device in integers, in its acoustic loop."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,24 @@ from stapes.generator.design.chain import Design
 from ..jit import jit, jit_with
 from ..loop import Air, circulate
 from ..probes import Probes
-from . import canceller, compensation, limiter
+from . import analysis, bands, canceller, compensation, compression, ecss, fir, limiter, tracker
 
 
 @dataclass(frozen=True)
 class Passage:
     """What a stretch of sound did in the model."""
 
+    start: int  # in samples since the model was made
     heard: Samples  # at the microphone, feedback included
     out: Samples
     trace: Ints  # the probes, a row a block
+    hops: Ints  # the hopwise probes, a row for each hop that ended
+
+
+class _HopLog(NamedTuple):
+    row: Ints
+    rows: Ints
+    count: Ints
 
 
 class FixedModel:
@@ -28,12 +36,17 @@ class FixedModel:
 
     def __init__(self, design: Design, path: Floats | None = None) -> None:
         stages, block = design.stages, design.device.block_samples
-        self.probes = probes = Probes()
-        self._block = block
+        self.probes = probes = Probes(stages.bands.framing.hop if stages.bands else block)
+        self._block, self._done = block, 0
         self._air = Air(design.modelled_path() if path is None else path)
         self._stages: tuple[Any, ...] = (
+            ecss.create(stages.ecss, block, probes) if stages.ecss else None,
             canceller.create(stages.canceller, block, probes) if stages.canceller else None,
             compensation.create(stages.compensation, block, probes) if stages.compensation else None,
+            analysis.create(stages.analysis, probes) if stages.analysis else None,
+            tracker.create(stages.tracker, probes) if stages.tracker else None,
+            compression.create(stages.compression, probes) if stages.compression else None,
+            bands.create(stages.bands, block, probes) if stages.bands else None,
             limiter.create(stages.limiter, probes) if stages.limiter else None,
         )
         self._out = probes.array(stages.names[-1], "", block)
@@ -44,22 +57,77 @@ class FixedModel:
 
     def process(self, sound: Samples, traced: bool = False) -> Passage:
         """Carry on with a whole number of blocks."""
-        row = self.probes.row
+        probes, start = self.probes, self._done
+        self._done += len(sound)
+        row, hop_row = probes.block.values, probes.hop.values
         heard = np.empty(len(sound), np.int32)
-        trace = np.empty((len(sound) // self._block, len(row) if traced else 0), np.int32)
+        trace = np.empty((len(sound) // self._block, len(row) * traced), np.int32)
+        hops = self._done // probes.hop_samples - start // probes.hop_samples
+        log = _HopLog(hop_row, np.empty((hops, len(hop_row) * traced), np.int32), np.zeros(1, np.int64))
         sound = np.require(sound, np.int16, ["C", "W"])
-        out = self._air.run(_circuit, (self._stages, row), sound, heard, self._out, trace)
-        return Passage(heard.astype(np.int16), out.astype(np.int16), trace)
+        out = self._air.run(_circuit, ((*self._stages, log), row), sound, heard, self._out, trace)
+        return Passage(start, heard.astype(np.int16), out.astype(np.int16), trace, log.rows)
 
 
 @jit
-def _block(cancelling: Any, compensating: Any, limiting: Any, samples: Ints, out: Ints) -> None:
+def _copy(source: Ints, sink: Ints) -> None:
+    for i in range(len(sink)):
+        sink[i] = source[i]
+
+
+@jit
+def _hop(analysing: Any, tracking: Any, compressing: Any, filtering: Any, log: _HopLog) -> None:
+    analysis.process(analysing)
+    levels_q9, count = analysing.levels_q9, len(filtering.gains_q14)
+    if tracking is not None:
+        tracker.process(tracking, levels_q9[:count])
+        bands.apply(filtering, tracking.gains_q14)
+    if compressing is not None:
+        compression.process(compressing, levels_q9[-count:])
+        bands.apply(filtering, compressing.gains_q14)
+    bands.synthesise(filtering)
+    _copy(log.row, log.rows[log.count[0]])
+    log.count[0] += 1
+
+
+@jit
+def _block(
+    enhancing: Any,
+    cancelling: Any,
+    compensating: Any,
+    analysing: Any,
+    tracking: Any,
+    compressing: Any,
+    filtering: Any,
+    limiting: Any,
+    log: _HopLog,
+    heard: Ints,
+    out: Ints,
+) -> None:
     """Absent stages are None, and compiled out."""
+    if enhancing is not None:
+        ecss.process(enhancing, heard)
+        heard = enhancing.out
     if cancelling is not None:
-        canceller.process(cancelling, samples)
-        samples = cancelling.out
-    compensation.process(compensating, samples)
-    limiter.process(limiting, compensating.out, out)
+        canceller.process(cancelling, heard)
+        heard = cancelling.out
+    signal = heard
+    if compensating is not None:
+        compensation.process(compensating, heard)
+        signal = compensating.out
+    if filtering is not None:
+        for start in range(0, len(out), filtering.step):
+            end = start + filtering.step
+            fir.push(analysing.history, heard[start:end])
+            filtering.into_hop[0] = (filtering.into_hop[0] + filtering.step) % filtering.hop
+            if filtering.into_hop[0] == 0:
+                _hop(analysing, tracking, compressing, filtering, log)
+            bands.process(filtering, signal[start:end], filtering.out[start:end])
+        signal = filtering.out
+    if limiting is not None:
+        limiter.process(limiting, signal, out)
+    else:
+        _copy(signal, out)
     if cancelling is not None:
         canceller.feed(cancelling, out)
 
@@ -68,8 +136,7 @@ def _block(cancelling: Any, compensating: Any, limiting: Any, samples: Ints, out
 def _step(device: Any, heard: Ints, out: Ints, trace: Ints) -> None:
     stages, row = device
     _block(*stages, heard, out)  # type: ignore[call-arg]
-    for i in range(len(trace)):
-        trace[i] = row[i]
+    _copy(row, trace)
 
 
 _circulate = jit_with(inline="always")(circulate)

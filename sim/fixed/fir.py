@@ -7,7 +7,7 @@ import numpy as np
 from stapes.generator.arrays import Ints
 
 from ..jit import jit
-from .ops import int32
+from .ops import dot, int32
 
 
 class Fir(NamedTuple):
@@ -31,7 +31,4 @@ def push(history: Ints, samples: Ints) -> None:
 @jit
 def output(fir: Fir, n: int) -> int:
     """The sum for sample n of the block last pushed."""
-    past, total = fir.history[n:], 0
-    for k in range(len(fir.reversed_taps)):
-        total += fir.reversed_taps[k] * past[k]
-    return int32(total)
+    return int32(dot(fir.reversed_taps, fir.history[n:]))

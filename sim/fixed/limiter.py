@@ -16,7 +16,6 @@ ONE = 1 << GAIN_BITS
 
 class State(NamedTuple):
     wide_limit: int
-    near_limit: int
     frac_bits: int
     hold_blocks: int
     rise_q32: int
@@ -29,7 +28,6 @@ class State(NamedTuple):
 def create(design: Limiter, probes: Probes) -> State:
     return State(
         design.wide_limit,
-        design.near_limit,
         design.frac_bits,
         design.hold_blocks,
         design.rise_q32,
@@ -60,10 +58,9 @@ def process(state: State, wide: Ints, out: Ints) -> None:
 
     gain = state.gain_q30[0]
     if gain > safe:
-        first = 0
-        while first < len(wide) - 1 and mul_high(abs(wide[first]), gain) < state.near_limit:
-            first += 1
-        slope = -((gain - safe) // (first + 1) + 1)
+        slope = 0
+        for n in range(len(wide)):
+            slope = min(slope, (_safe_gain_q30(state.wide_limit, abs(wide[n])) - gain) // (n + 1))
     else:
         slope = mul_high(gain + state.seed_q30, state.rise_q32)
     low, high = min(gain, safe), max(gain, safe)

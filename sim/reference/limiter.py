@@ -3,7 +3,7 @@
 import numpy as np
 
 from stapes.generator.arrays import Floats
-from stapes.generator.design.limiter import NEAR, Limiter
+from stapes.generator.design.limiter import Limiter
 
 
 class ReferenceLimiter:
@@ -28,8 +28,8 @@ class ReferenceLimiter:
             self._peak, self._earlier_peak = 0.0, self._peak
 
         if gain > safe:
-            first = np.argmax(np.abs(wide) * gain >= NEAR * design.limit)
-            gains = np.maximum(gain - (gain - safe) * self._steps / (first + 1), safe)
+            needed = design.limit / np.maximum(np.abs(wide), design.limit)
+            gains = np.maximum(gain - np.max((gain - needed) / self._steps) * self._steps, safe)
         else:
             gains = np.minimum(gain + design.rise * (gain + design.seed) * self._steps, safe)
         self._gain = gains[-1]

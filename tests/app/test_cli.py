@@ -66,10 +66,11 @@ def test_targets_are_listed():
 
 
 def test_verify_checks_an_edited_folder_as_it_is(tmp_path):
-    limiter = stapes.build(project(tmp_path)).folder / "src/aid_limiter.c"
+    folder = stapes.verify(project(tmp_path)).html.parent / "firmware/cortex-m4"
+    limiter, files = folder / "src/aid_limiter.c", set(folder.rglob("*"))
     limiter.write_text(limiter.read_text().replace("HOLD_BLOCKS 8", "HOLD_BLOCKS 7"))
-    report = stapes.verify(tmp_path, firmware=tmp_path / "firmware")
-    assert not report.passed
+    report = stapes.verify(tmp_path, firmware=folder)
+    assert not report.passed and set(folder.rglob("*")) == files
     assert json.loads(report.json.read_text())["targets"]["cortex-m4"]["bit_exact"] is False
 
 
@@ -97,6 +98,16 @@ def test_run_replaces_only_its_own_output(tmp_path, starter):
 
 def test_new_keeps_what_is_there(tmp_path):
     (tmp_path / "stapes.toml").write_text("mine")
-    with pytest.raises(stapes.InputError, match="will not be overwritten"):
+    with pytest.raises(stapes.InputError, match="is in the way"):
         stapes.new(tmp_path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_state_too_large_fails_with_no_core_to_measure_on(tmp_path):
+    assert not stapes.verify(project(tmp_path, require={"ram_bytes": 10}), targets=["portable"]).passed
+
+
+@pytest.mark.parametrize("arguments", [["build", "x" * 300], ["verify", "--compiler", "gcc"]])
+def test_what_the_system_refuses_is_bad_input(tmp_path, arguments):
+    result = cli(*arguments, cwd=project(tmp_path))
+    assert result.returncode == 2 and "Traceback" not in result.stderr

@@ -23,7 +23,9 @@ def test_replaces_its_own_files_and_keeps_the_users(tmp_path):
     assert found == NEW | {"src/mine.c": b"mine"}
 
 
-@pytest.mark.parametrize(("name", "cause"), [("src/c.c", "did not write"), ("a.h", "edited")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("src/c.c", "did not write"), ("a.h", "edited"), ("src/stale.c", "edited")]
+)
 def test_refuses_to_overwrite_the_users_work(tmp_path, name, cause):
     write_folder(tmp_path, OLD, ".ledger")
     (tmp_path / name).write_bytes(b"mine")

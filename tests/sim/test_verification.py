@@ -70,7 +70,17 @@ def test_a_path_so_strong_that_it_clips_the_microphone(tmp_path):
             ("src/aid_canceller.c", r"saturate16\(in", "(int16_t)(in"),
             "adversarial.*the canceller first differs",
         ),
-        (("src/aid_limiter.c", r"wide\[samples - 1\]", "wide[samples]"), "the limiter first differs"),
+        (("src/aid_limiter.c", r"abs32\(wide\[n\]\)\)", "abs32(wide[n & ~1]))"), "the limiter first differs"),
+        (
+            ("src/aid_limiter.c", r"peak <= WIDE_LIMIT", r"\g<0> + (1 << FRAC_BITS)"),
+            "the limiter first differs",
+        ),
+        (
+            ("src/aid_limiter.c", r"int32_t gain_q30 = l", "static int32_t gain_q30; gain_q30 += l"),
+            "outside its state",
+        ),
+        (("include/aid.h", r"RATE_HZ 16000", "RATE_HZ 48000"), "the header's constants"),
+        (("manifest.json", r'"limit": ', '"limit": 1'), "manifest.json does not describe"),
         (("src/aid.c", r"size_t i = 0", "size_t i = 4"), "C equals the model"),
         (("src/aid.c", r"i < sizeof", "i <= sizeof"), "wrote outside"),
         (("src/aid_limiter.c", r"\(\(uint32_t\)peak << zeros\)", "((uint32_t)(peak << zeros))"), "UBSan"),
@@ -91,7 +101,7 @@ def test_a_model_that_strays_from_the_reference_fails(starter, tmp_path):
 
 def test_a_delay_wrong_by_one_sample_is_heard_as_a_howl(tmp_path):
     design = stapes.design(flat_project(tmp_path, 40))
-    late = tuple(dataclasses.replace(path, taps=np.pad(path.taps, (1, 0))) for path in design.paths)
+    late = tuple(dataclasses.replace(path, measured=np.pad(path.measured, (1, 0))) for path in design.paths)
     (failure,) = failures(dataclasses.replace(design, paths=late), tmp_path, ["portable"])
     assert re.match(r"No howl in closed loop: howls at 10\d dB SPL with the path 'normal'", failure)
 
@@ -105,3 +115,9 @@ def test_trusting_the_measured_paths_alone_can_howl_with_none(tmp_path, data):
 @pytest.mark.parametrize("listener", STANDARD_AUDIOGRAMS)
 def test_the_defaults_stay_quiet_on_measured_paths(tmp_path, data, listener):
     assert failures(stapes.design(measured_project(tmp_path, data, listener)), tmp_path) == []
+
+
+def test_loud_microphone_noise_is_no_howl(tmp_path):
+    device = {"input_full_scale_db_spl": 130, "output_full_scale_db_spl": 120, "max_output_db_spl": 90}
+    design = stapes.design(flat_project(tmp_path, 55, device=device, feedback=NO_FEEDBACK))
+    assert failures(design, tmp_path, ["portable"]) == []

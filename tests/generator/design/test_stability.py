@@ -84,3 +84,9 @@ def test_without_the_bound_the_same_prescription_howls(tmp_path, data):
     for path in bounded.paths:
         assert rms_db(FixedModel(unbounded, path.taps).process(hiss).out[-2000:]) > 70
         assert rms_db(FixedModel(bounded, path.taps).process(hiss).out[-2000:]) < 30
+
+
+def test_the_bound_covers_what_a_path_has_before_one_block(tmp_path):
+    files = {"synthetic-paths.csv": "0.002\n" + "0\n" * 19 + "0.1\n"}
+    design = stapes.design(flat_project(tmp_path, 60, files, feedback={"delay_samples": 0, "uncertainty": 0}))
+    assert loop_gain_db(design, np.loadtxt(tmp_path / "synthetic-paths.csv")) <= -3

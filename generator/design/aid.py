@@ -1,0 +1,101 @@
+"""Fits the device to its wearer: canceller, bound, compensation, compression and limiter, in that order."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..spec import Feedback, Spec
+from ..spec_file import blame
+from .bands import wide_input
+from .canceller import design_canceller
+from .chain import Design, Stages, Wearer
+from .compensation import design_compensation
+from .compression import design_compression
+from .ear import Ear
+from .fit import assess_fit
+from .inputs import load_ear, load_prescription, load_uncertainty
+from .limiter import design_limiter
+from .paths import load_paths
+from .prescription import SPEECH_DB_SPL, Prescription
+from .spectrum import ceiling
+from .stability import Bound, Certificate, mismatch_bound
+
+COMPRESSION_LEVELS_DB_SPL = (50.0, SPEECH_DB_SPL, 80.0)
+
+
+def design_aid(spec: Spec, stages: Stages) -> Design:
+    """`stages` are those that do not depend on the wearer."""
+    device, feedback = spec.device, spec.feedback
+    assert spec.fitting and feedback
+    prescription, ear = load_prescription(spec, spec.fitting), load_ear(spec)
+    with blame(spec, "feedback.paths"):
+        paths = load_paths(feedback, device)
+        canceller = (
+            design_canceller(paths, feedback.taps, device.block_samples) if paths and feedback.taps else None
+        )
+    bound = mismatch_bound(
+        paths,
+        canceller.model() if canceller else np.zeros(0),
+        load_uncertainty(spec, feedback),
+        device.sample_rate_hz,
+        feedback.margin_db,
+        cover_no_path="uncertainty" not in feedback.model_fields_set,
+    )
+    stages, wearer = _fit(spec, replace(stages, canceller=canceller), prescription, ear, bound)
+    design = Design(device, stages, paths, wearer)
+    return replace(design, notes=tuple(_notes(spec, feedback, design, wearer)))
+
+
+def _fit(
+    spec: Spec, stages: Stages, prescription: Prescription, ear: Ear, bound: Bound
+) -> tuple[Stages, Wearer]:
+    device, bands, settings = spec.device, stages.bands, spec.compression
+    assert spec.fitting and device.output_full_scale_db_spl
+    rate, later_gain = device.sample_rate_hz, bands.energy_gain if bands else 1
+    edges_hz, cap = np.linspace(0, rate / 2, bound.cells + 1), bound.cap / later_gain
+    wanted = np.max(
+        [ear.filter_gain(edges_hz, prescription, level) for level in prescription.gains_db], axis=0
+    )
+    with blame(spec, "fitting"):
+        compensation = design_compensation(wanted, cap, spec.fitting.taps, rate)
+    taps, frac_bits = compensation.taps.quantised, compensation.taps.frac_bits
+    certificate = Certificate(bound, later_gain * ceiling(taps, bound.cells))
+
+    compression, filters = None, {SPEECH_DB_SPL: taps}
+    if bands:
+        wide = wide_input(bands, compensation.taps)
+        bands, frac_bits = replace(bands, wide=wide), wide.out_frac_bits
+    if settings and bands and stages.analysis:
+        timing = settings.attack_ms, settings.release_ms
+        compression = design_compression(
+            prescription, ear, taps, stages.analysis, bands, device.full_scale_db_spl, *timing
+        )
+        filters = {
+            level: np.convolve(taps, bands.response(compression.speech_gains(level)))
+            for level in COMPRESSION_LEVELS_DB_SPL
+        }
+    fits = {level: assess_fit(filters[level], prescription, level, ear, bound, cap) for level in filters}
+
+    resonance_db = max(ear.receiver.values.max(), 0) if ear.receiver else 0
+    headroom_db = device.output_full_scale_db_spl + resonance_db - device.max_output_db_spl
+    with blame(spec, "device.max_output_db_spl"):
+        limiter = design_limiter(headroom_db, frac_bits, rate, device.block_samples)
+    stages = replace(stages, compensation=compensation, compression=compression, bands=bands, limiter=limiter)
+    return stages, Wearer(prescription, ear, fits, certificate)
+
+
+def _notes(spec: Spec, feedback: Feedback, design: Design, wearer: Wearer) -> Iterator[str]:
+    audiogram, fit, rate = wearer.prescription.audiogram, wearer.fit, design.device.sample_rate_hz
+    yield from audiogram.notes if audiogram else ()
+    if (lost_db := fit.error_db - fit.least_error_db) > 1:
+        yield f"the filter's length adds {lost_db:.1f} dB to the fit error; more fitting.taps would help"
+    if (known_hz := min((path.known_to_hz for path in design.paths), default=rate)) < rate / 2:
+        yield f"the paths end at {known_hz:g} Hz; above that, feedback is taken to be at their peak"
+    if design.paths and not feedback.taps and "uncertainty" in feedback.model_fields_set:
+        yield "feedback.uncertainty is relative to the canceller's model, so with no canceller it is unused"
+    if spec.compression and design.stages.compression:
+        for key in ("attack_ms", "release_ms"):
+            wanted, got = getattr(spec.compression, key), getattr(design.stages.compression, key)
+            if abs(got - wanted) > max(1, 0.1 * wanted):
+                yield f"compression.{key} is {wanted:g}, but the band analysis allows no nearer than {got:.1f}"
