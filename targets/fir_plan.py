@@ -1,0 +1,89 @@
+"""What the cores' FIR inner loops share: how a block splits into passes, and a pass into a loop.
+
+A *pass* walks the taps once and yields `width` consecutive outputs. A *step* of it takes two taps.
+Each core writes one routine a width, called as `routine(window, taps, out)`, which sets
+`out[n] = sum_k taps[k] * window[n + k]`. It may read OVERREAD_SAMPLES past the last that it needs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import ceil
+
+OVERREAD_SAMPLES = 2
+
+
+@dataclass(frozen=True)
+class Line:
+    code: str  # empty in a line that is only a comment
+    comment: str = ""
+
+
+@dataclass
+class Assembly:
+    lines: list[Line] = field(default_factory=list)
+
+    def __call__(self, instruction: str, comment: str = "") -> None:
+        mnemonic, _, operands = instruction.partition(" ")
+        self.lines.append(Line(f"    {mnemonic:<7}{operands}".rstrip(), comment))
+
+    def label(self, number: int) -> None:
+        self.lines.append(Line(f"{number}:"))
+
+    def comment(self, text: str) -> None:
+        self.lines.append(Line("", text))
+
+
+def thumb() -> Assembly:
+    """GCC assumes the older syntax in inline assembly unless told otherwise."""
+    return Assembly([Line(".syntax unified")])
+
+
+@dataclass(frozen=True)
+class Passes:
+    first: int  # the first output
+    width: int
+    count: int
+
+    @property
+    def last(self) -> int:
+        return self.first + self.width * self.count - 1
+
+
+@dataclass(frozen=True)
+class Core:
+    template: str  # explains the inner loop
+    max_width: int
+    routine: Callable[[int, Passes], Assembly]  # from the number of steps
+    unaligned_words: bool = False  # can load and store two samples at any even address
+
+
+def split_block(block: int, max_width: int) -> list[Passes]:
+    """The fewest passes, of about equal width. All but the last are even, which keeps words aligned."""
+    width = min(block, 2 * ceil(block / ceil(block / max_width) / 2))
+    count, rest = divmod(block, width)
+    return [Passes(0, width, count)] + ([Passes(block - rest, rest, 1)] if rest else [])
+
+
+@dataclass(frozen=True)
+class Unrolling:
+    head: range  # steps that run once; the first starts the sums
+    body: range  # steps of the loop's first turn; empty if there is no loop
+    turns: int
+
+    @property
+    def advance_bytes(self) -> int:
+        """How far the whole loop moves along the taps."""
+        return 4 * len(self.body) * self.turns
+
+
+def unroll(steps: int, max_written: int, period: int = 1) -> Unrolling:
+    """The fewest turns with at most `max_written` steps of code, if registers rotate with `period`."""
+    if steps <= max_written:
+        return Unrolling(range(steps), range(0), 0)
+    options = []
+    for length in range(period, max_written, period):
+        turns = (steps - 1) // length
+        head = steps - turns * length
+        if head + length <= max_written:
+            options.append(Unrolling(range(head), range(head, head + length), turns))
+    return min(options, key=lambda option: (option.turns, option.body.stop))
