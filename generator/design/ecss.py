@@ -18,7 +18,7 @@ SETTLE_HOPS = 3 * WINDOW_HOPS // 2  # until the window holds only sound that a m
 PAUSE_TOP, PAUSE_WIDTH = 1.3, 0.2  # a pause has less than 1.2 times the noise's power; a ramp, not an edge
 STEEPNESS = 2  # g = exp(-STEEPNESS noise / speech)
 BOOST_BITS = 2  # the energy constraint scales the gains by at most 4
-STATE_BITS = 17  # 1/A(z) saturates at four times full scale
+STATE_BITS = 17  # 1/A(z) starts again from the input if it reaches four times full scale
 
 # Floors, each 2^-bits of what it is relative to. They keep rounding from deciding anything.
 WHITE_BITS = 10  # white noise in the model, relative to its power: bounds the gain of 1/A(z)

@@ -19,7 +19,7 @@ from stapes.generator.design.ecss import (
 from ..jit import jit
 from ..probes import Probes
 from . import ecss_noise
-from .ecss_ops import LAG_BITS, fraction_q30, narrow_lags, peak, scale_down, to_16_bits
+from .ecss_ops import LAG_BITS, ONE, fraction_q30, narrow_lags, peak, scale_down, to_16_bits
 from .ops import dot, exp2_q14, int16, int32, log2_q9, mul_high, round_shift, saturate16
 
 
@@ -41,6 +41,7 @@ class State(NamedTuple):
     frame_q9: Ints
     tail_q9: Ints
     restored_q13: Ints  # ORDER of the hop before, then this hop
+    ready: Ints
     out: Ints
     saturations: Ints
     earlier_q28: Ints  # from here on, scratch
@@ -75,6 +76,7 @@ def create(design: Ecss, block: int, probes: Probes) -> State:
         frame_q9=zeros(2 * hop),
         tail_q9=zeros(hop),
         restored_q13=zeros(ORDER + hop),
+        ready=zeros(hop),
         out=probes.array("ecss", "out", block),
         saturations=zeros(1),
         earlier_q28=zeros(ORDER),
@@ -187,17 +189,24 @@ def _remove(state: State) -> None:
 
 @jit
 def _restore(state: State) -> None:
-    restored, top_q9 = state.restored_q13, 1 << (STATE_BITS + 9)
-    _shift(restored, state.hop)
-    for n in range(state.hop):
+    hop, restored, top_q9 = state.hop, state.restored_q13, 1 << (STATE_BITS + 9)
+    _shift(restored, hop)
+    for n in range(hop):
         value_q9 = int32(state.frame_q9[n] - _predict_q9(state.earlier_q28, restored, ORDER + n, 0))
-        state.saturations[0] += abs(value_q9) > top_q9
         restored[ORDER + n] = min(max(value_q9, -top_q9), top_q9) << 4
-    limit_q13, peak_q13 = min(peak(state.heard), 32767) << 13, peak(restored[ORDER:])
-    if peak_q13 > limit_q13:
-        gain_q30 = fraction_q30(limit_q13, peak_q13)
-        for n in range(ORDER, len(restored)):
-            restored[n] = 4 * mul_high(restored[n], gain_q30)
+    if peak(restored[ORDER:]) == top_q9 << 4:
+        state.saturations[0] += 1
+        for n in range(hop):
+            restored[ORDER + n] = state.heard[(DELAY_HOPS - 2) * hop + n] << 13
+
+
+@jit
+def _guard(state: State) -> None:
+    restored = state.restored_q13[ORDER:]
+    limit_q13, peak_q13 = min(peak(state.heard), 32767) << 13, peak(restored)
+    gain_q30 = fraction_q30(limit_q13, peak_q13) if peak_q13 > limit_q13 else ONE
+    for n in range(state.hop):
+        state.ready[n] = int16(round_shift(mul_high(restored[n], gain_q30), 11))
 
 
 @jit
@@ -214,6 +223,7 @@ def _hop(state: State) -> None:
         state.frame_q9[hop + n] = _whiten_q9(noise.a_q28, state.heard, end - hop + n)
     _remove(state)
     _restore(state)
+    _guard(state)
     _shift(state.heard, hop)
 
 
@@ -222,7 +232,7 @@ def process(state: State, samples: Ints) -> None:
     for n in range(len(samples)):
         fill = state.fill[0]
         state.heard[fill - state.hop] = samples[n]
-        state.out[n] = int16(round_shift(state.restored_q13[ORDER + fill], 13))
+        state.out[n] = state.ready[fill]
         state.fill[0] = (fill + 1) % state.hop
         if state.fill[0] == 0:
             _hop(state)

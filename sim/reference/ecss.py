@@ -7,7 +7,7 @@ from stapes.generator.arrays import Floats
 from stapes.generator.design import ecss
 from stapes.generator.design.ecss import DELAY_HOPS, ORDER, WINDOW_HOPS, Ecss
 
-TOLERANCE_DB = -35  # of the input
+TOLERANCE_DB = -40  # of the input
 
 
 class _Noise:
@@ -61,7 +61,8 @@ class ReferenceEcss:
         design, noise, hop = self._design, self._noise, len(samples)
         self._heard = heard = np.append(self._heard[hop:], samples)
         earlier = noise.filter
-        newest = np.convolve(heard[-hop - ORDER :], earlier, "valid").clip(-32768, 32767)
+        # The window only sets the gains. It holds 16-bit samples, whose rounding counts in quiet noise.
+        newest = np.convolve(heard[-hop - ORDER :], earlier, "valid").round().clip(-32768, 32767)
         self._whitened = np.append(self._whitened[hop:], newest)
         lags = _lags(self._whitened, 2 * hop) / len(heard)
         lags[0] += 2**-ecss.POWER_BITS
@@ -74,7 +75,9 @@ class ReferenceEcss:
         gains = self._gains(variances, lags[0])
         frame = design.window * (basis.T @ (gains * (basis @ (design.window * self._frame))))
         enhanced, self._tail = self._tail + frame[:hop], frame[hop:]
-        return self._restore(enhanced, earlier, min(np.abs(heard).max(), 32767))
+        restored = self._restore(enhanced, earlier, middle[-2 * hop : -hop])
+        limit, peak = min(np.abs(heard).max(), 32767), np.abs(restored).max()
+        return restored * (limit / peak) if peak > limit else restored
 
     def _decompose(self, lags: Floats) -> tuple[Floats, Floats]:
         """The variances along the basis vectors, and those vectors as rows."""
@@ -91,16 +94,13 @@ class ReferenceEcss:
         scale = min(np.sqrt(wanted / max(kept, 1e-30)), 2**ecss.BOOST_BITS)
         return np.maximum(scale * gains, self._design.floor)
 
-    def _restore(self, enhanced: Floats, whitening: Floats, limit: float) -> Floats:
-        """1/A(z). A hop that passes the limit is scaled down to it, and the filter's state with it."""
-        out, top = self._past.tolist(), 2.0**ecss.STATE_BITS
+    def _restore(self, enhanced: Floats, whitening: Floats, heard: Floats) -> Floats:
+        """1/A(z). A hop that runs away is replaced by what was heard, and the filter goes on from that."""
+        out = self._past.tolist()
         _, a1, a2, a3, a4 = whitening.tolist()
         for value in enhanced.tolist():
-            out.append(min(max(value - a1 * out[-1] - a2 * out[-2] - a3 * out[-3] - a4 * out[-4], -top), top))
-        restored = np.array(out[ORDER:])
-        peak = np.abs(restored).max()
-        if peak > limit:
-            restored *= limit / peak
+            out.append(value - a1 * out[-1] - a2 * out[-2] - a3 * out[-3] - a4 * out[-4])
+        restored = np.array(out[ORDER:]) if max(map(abs, out)) < 2**ecss.STATE_BITS else heard
         self._past = restored[-ORDER:]
         return restored
 
