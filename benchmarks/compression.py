@@ -16,11 +16,22 @@ LEVELS = np.array([50.0, 65, 80])
 SETTINGS = [(2, 5, 50), (3, 5, 50), (1.5, 10, 100), (2, 20, 200), (2, 50, 1000)]
 
 
+def speech_gains_db(design, talks, level):
+    """Each talker at this level: the mean of their gains, and the gain of all their power together."""
+    sounds = [to_samples(at_level(talk, level, 115)) for talk in talks]
+    pairs = [(sound, play(design, sound)) for sound in sounds]
+    joined = [np.concatenate(side)[: 1 << 22] for side in zip(*pairs, strict=True)]
+    return np.mean([band_gains_db(*pair, HZ, 16000) for pair in pairs], axis=0), band_gains_db(
+        *joined, HZ, 16000
+    )
+
+
 def main():
-    talks = [soundfile.read(file)[0] for file in sorted((data() / "speech").glob("*.flac"))]
-    speech = np.concatenate([talk / talk.std() for talk in talks])
-    print("| Ratio, attack, release | Worst error on speech, dB | On noise, dB | Attack, ms | Release, ms |")
-    print("|---|---|---|---|---|")
+    talks = [soundfile.read(file)[0][: 1 << 17] for file in sorted((data() / "speech").glob("*.flac"))]
+    print(
+        "| Ratio, attack, release | Mean talker | Talkers pooled | Speech-shaped noise | Attack, ms | Release, ms |"
+    )
+    print("|---|---|---|---|---|---|")
     for ratio, attack, release in SETTINGS:
         more = (
             f"uncertainty = 0\n[compression]\nratio = {ratio}\nattack_ms = {attack}\nrelease_ms = {release}"
@@ -31,10 +42,11 @@ def main():
         wanted = np.array(
             [np.interp(HZ, f.frequencies_hz, np.minimum(f.target_db, f.allowed_db)) for f in fits]
         )
-        sounds = [to_samples(at_level(speech, level, 115)) for level in LEVELS]
-        spoken = np.array([band_gains_db(sound, play(design, sound), HZ, 16000) for sound in sounds])
-        errors = [gains - wanted for gains in (spoken, gain_curves(design, LEVELS, HZ).gains_db)]
-        cells = [", ".join(f"{row[np.abs(row).argmax()]:+.1f}" for row in error) for error in errors]
+        spoken = np.array([speech_gains_db(design, talks, level) for level in LEVELS])
+        errors = [
+            gains - wanted for gains in (spoken[:, 0], spoken[:, 1], gain_curves(design, LEVELS, HZ).gains_db)
+        ]
+        cells = [" / ".join(f"{row[np.abs(row).argmax()]:+.1f}" for row in error) for error in errors]
         times = np.mean([settling_ms(design, shift / 16000) for shift in range(0, 64, 7)], axis=0)
         print(f"| {ratio}, {attack}, {release} | {' | '.join(cells)} | {times[0]:.1f} | {times[1]:.0f} |")
 

@@ -8,9 +8,11 @@ from scipy.signal import welch
 from stapes.generator.design.analysis import design_analysis
 from stapes.generator.design.compression import DB_PER_LEVEL
 from stapes.generator.design.framing import design_framing
-from stapes.generator.design.speech import EXCESS_HZ, EXCESS_RATES, SPECTRUM_HZ
+from stapes.generator.design.speech import EXCESS_RATES, SPECTRUM_HZ
 from stapes.sim.reference.analysis import ReferenceAnalysis
 from stapes.sim.signals import speech_noise
+
+EXCESS_HZ = [250, 500, 1000, 2000, 4000, 6000]
 
 
 def excess_db(levels, attack, release):
@@ -50,11 +52,9 @@ def main():
     analysis = design_analysis(design_framing(16000, 16), narrow=False, wide=True)
     speech = [talk[:160000] for talk in talks if len(talk) >= 160000][::2]
     spoken, steady = (excess_table(analysis, sounds) for sounds in (speech, [speech_noise(60, 16000) * 1e6]))
-    # Targets are for speech, but test boxes also use noise with its spectrum: lean a little towards that.
-    table = spoken - (0.4 * (spoken - steady)).clip(-2, 2)
+    # Targets are for speech, but test boxes also use noise with its spectrum: meet it halfway.
+    table = spoken - (0.5 * (spoken - steady)).clip(-2.5, 2.5)
     print("Excess, dB, by attack and release:", table.mean(axis=2).round(1).tolist())
-    usual = table[-2:, 1:-1].mean(axis=(0, 1))
-    print("Its tilt, dB:", (usual - usual.mean()).round(1).tolist())
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from projects import data, measured_project
 
 import stapes
 
-AIDS = {"Linear aid": ""}
+AIDS = {"Linear aid": "", "With enhancer and compression": "[enhancement]\n[compression]"}
 
 
 def seconds(action, *arguments, **options):

@@ -1,11 +1,17 @@
 """Projects for tests: the starter, with changes."""
 
 import json
+import re
 import tomllib
 
 import numpy as np
 
 import stapes
+from stapes.generator.emit import emit
+from stapes.generator.output import write_folder
+from stapes.generator.spec import Require
+from stapes.sim.verification import verify_firmware
+from stapes.targets import all_targets
 
 STANDARD_AUDIOGRAMS = ["N1", "N2", "N3", "N4", "N5", "N6", "N7", "S1", "S2", "S3"]
 NO_FEEDBACK = {"paths": []}
@@ -38,6 +44,26 @@ def measured_project(folder, data, listener, feedback=None, **sections):
     paths = [{"file": str(data / "feedback/openmha/maH_16k.csv"), "columns": list(range(1, 16, 2))}]
     fitting = {"audiogram": str(data / "audiograms/bisgaard2010.csv"), "listener": listener}
     return project(folder, fitting=fitting, feedback={"paths": paths} | (feedback or {}), **sections)
+
+
+def denoiser(folder, enhancement=None, **device):
+    return stapes.design(
+        project(folder, device=device, fitting=None, feedback=None, enhancement=enhancement or {})
+    )
+
+
+def failures(design, folder, targets=("cortex-m4",), plant=None, compiler=None):
+    """The checks that fail. `plant` is a file, a pattern in it and its replacement."""
+    for target in targets:
+        files = emit(design, all_targets()[target])
+        if plant:
+            name, pattern, replacement = plant
+            text, count = re.subn(pattern, replacement, files[name].decode(), count=1)
+            assert count, "the fault was not planted"
+            files[name] = text.encode()
+        write_folder(folder / target, files)
+    result = verify_firmware(design, {t: folder / t for t in targets}, Require(), compiler=compiler)
+    return [f"{check.name}: {check.detail}" for check in result.checks if not check.passed]
 
 
 def _toml(value):

@@ -119,7 +119,7 @@ def design_compression(
             curve = Curves(np.zeros(1), np.zeros(1), np.array([low, high]), np.array([[-0.25]]))
         attack, attack_got_ms = _rate_for(attack_ms, low, high, _ATTACK_WITHIN_DB, curve, analysis, bands)
         release, release_got_ms = _rate_for(release_ms, high, low, _RELEASE_WITHIN_DB, curve, analysis, bands)
-        knees = mean_knees + detector_excess_db(hz, attack, release) / DB_PER_LEVEL
+        knees = mean_knees + detector_excess_db(attack, release) / DB_PER_LEVEL
 
     real = Curves(knees, gains[0], corners, slopes)
     knees_q9, at_knee_q9, corners_q9 = (quantise(x, LEVEL_BITS) for x in (knees, gains[0], corners))

@@ -19,16 +19,14 @@ _SPECTRUM_DB = np.array(
 EXCESS_RATES = 4.0 ** np.arange(-5, 1)
 _EXCESS_DB = np.array(
     [
-        [-13.1, -22.5, -29.1, -32.5, -34.4, -38.1],
-        [-5.3, -13.6, -21.1, -25.6, -28.0, -30.3],
-        [0.3, -4.4, -10.7, -15.3, -18.2, -19.6],
-        [3.9, 1.5, -0.9, -3.1, -5.1, -6.0],
-        [6.8, 5.1, 3.7, 2.6, 1.8, 1.3],
-        [8.3, 6.9, 5.9, 5.1, 4.4, 3.7],
+        [-12.6, -22.0, -28.6, -32.0, -33.9, -37.6],
+        [-4.8, -13.1, -20.6, -25.1, -27.5, -29.8],
+        [0.4, -3.9, -10.2, -14.8, -17.7, -19.1],
+        [3.5, 1.4, -0.7, -2.6, -4.6, -5.5],
+        [6.3, 4.6, 3.3, 2.3, 1.5, 1.0],
+        [7.8, 6.4, 5.4, 4.7, 3.9, 3.2],
     ]
 )
-EXCESS_HZ = np.array([250.0, 500, 1000, 2000, 4000, 6000])
-_EXCESS_TILT_DB = np.array([-1.1, -0.7, 0.0, -0.5, 0.5, 1.7])
 
 
 def speech_spectrum(sample_rate_hz: int) -> tuple[Floats, Floats]:
@@ -38,7 +36,8 @@ def speech_spectrum(sample_rate_hz: int) -> tuple[Floats, Floats]:
     return hz, density / density.sum()
 
 
-def detector_excess_db(frequencies_hz: Floats, attack: float, release: float) -> Floats:
+def detector_excess_db(attack: float, release: float) -> float:
     axis = np.log(EXCESS_RATES)
-    by_attack = [np.interp(np.log(release), axis, row) for row in _EXCESS_DB]
-    return np.interp(np.log(attack), axis, by_attack) + Curve(EXCESS_HZ, _EXCESS_TILT_DB).at(frequencies_hz)
+    return float(
+        np.interp(np.log(attack), axis, [np.interp(np.log(release), axis, row) for row in _EXCESS_DB])
+    )

@@ -29,7 +29,7 @@ class ReferenceLimiter:
 
         if gain > safe:
             needed = design.limit / np.maximum(np.abs(wide), design.limit)
-            gains = np.maximum(gain - np.max((gain - needed) / self._steps) * self._steps, safe)
+            gains = np.maximum(gain - np.max((gain - needed) / self._steps, initial=0) * self._steps, safe)
         else:
             gains = np.minimum(gain + design.rise * (gain + design.seed) * self._steps, safe)
         self._gain = gains[-1]

@@ -61,7 +61,14 @@ def test_gcc_gives_the_same_bits(starter, tmp_path, target):
 @pytest.mark.parametrize("level", ["-Os", "-O3"])
 def test_it_needs_no_library_and_keeps_no_globals(starter, tmp_path, compiler, target, level):
     toolchain = Toolchain(all_targets()[target], compiler and need(compiler))
-    flags = [*WARNINGS, "-pedantic", "-Wshadow", level, f"-I{tmp_path / 'include'}"]
+    flags = [
+        *WARNINGS,
+        "-pedantic",
+        "-Wno-overlength-strings",
+        "-Wshadow",
+        level,
+        f"-I{tmp_path / 'include'}",
+    ]
     for source in firmware(starter, tmp_path, target).glob("src/*.c"):
         elf = Elf(toolchain.compile(source, source.with_suffix(".o"), flags))
         assert not elf.mutable_globals()

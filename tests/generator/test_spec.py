@@ -27,6 +27,8 @@ from support import project
         ({"fitting": {"audiogram": None}}, "needs `audiogram` or `gains`"),
         ({"fitting": {"audiogram": "gone.csv"}}, r"fitting.audiogram.*gone\.csv"),
         ({"fitting": None, "feedback": None}, "no stage"),
+        ({"fitting": None, "feedback": None, "compression": {}}, r"\[compression\] needs \[fitting\]"),
+        ({"enhancement": {"method": "ecss"}}, "enhancement.method: .*feedback loop"),
     ],
 )
 def test_bad_input_names_the_file_and_key(tmp_path, sections, words):

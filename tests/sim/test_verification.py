@@ -5,25 +5,8 @@ import numpy as np
 import pytest
 
 import stapes
-from stapes.generator.emit import emit
-from stapes.generator.output import write_folder
-from stapes.generator.spec import Require
-from stapes.sim.verification import verify_firmware
 from stapes.targets import all_targets
-from support import NO_FEEDBACK, STANDARD_AUDIOGRAMS, flat_project, measured_project, project
-
-
-def failures(design, folder, targets=("cortex-m4",), plant=None, compiler=None):
-    for target in targets:
-        files = emit(design, all_targets()[target])
-        if plant:
-            name, pattern, replacement = plant
-            text, count = re.subn(pattern, replacement, files[name].decode(), count=1)
-            assert count, "the fault was not planted"
-            files[name] = text.encode()
-        write_folder(folder / target, files)
-    result = verify_firmware(design, {t: folder / t for t in targets}, Require(), compiler=compiler)
-    return [f"{check.name}: {check.detail}" for check in result.checks if not check.passed]
+from support import NO_FEEDBACK, STANDARD_AUDIOGRAMS, failures, flat_project, measured_project, project
 
 
 @pytest.mark.parametrize("target", all_targets())

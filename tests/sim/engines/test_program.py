@@ -73,7 +73,7 @@ def test_odd_paths(tmp_path, monkeypatch, target):
     (folder / "-inc").mkdir(parents=True)
     (folder / "-inc" / "echo.h").write_text(ECHO)
     (folder / "-o x.c").write_text('#include "echo.h"\n')
-    with build_program([folder / "-o x.c"], [], [folder / "-inc"], all_targets()[target], folder) as program:
+    with build_program([], [folder / "-o x.c"], [folder / "-inc"], all_targets()[target], folder) as program:
         assert program.call(0, b"a") == b"b"
 
 

@@ -22,3 +22,15 @@ def test_narrowing_is_checked():
         ops.int32(2**31)
     with pytest.raises(OverflowError):
         ops.int16(-32769)
+
+
+@given(st.integers(1, 2**32 - 1))
+def test_log2_is_within_a_step(x):
+    assert abs(ops.log2_q9(x) - 512 * np.log2(x)) <= 1
+
+
+def test_exp2_is_within_three_steps_and_never_above_one():
+    x = np.arange(-20000, 1)
+    got = np.array([ops.exp2_q14(value) for value in x])
+    assert np.abs(got - 16384 * 2 ** (x / 512)).max() <= 3
+    assert got.max() == got[-1] == 16384
