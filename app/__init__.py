@@ -5,6 +5,18 @@ Each command of the command line is the function of the same name here.
 
 from stapes.generator.errors import InputError, StapesError
 
-from .api import build, design, list_targets, new, process, run, verify
+from .api import build, design, list_targets, new, process, recognize, run, train, verify
 
-__all__ = ["InputError", "StapesError", "build", "design", "list_targets", "new", "process", "run", "verify"]
+__all__ = [
+    "InputError",
+    "StapesError",
+    "build",
+    "design",
+    "list_targets",
+    "new",
+    "process",
+    "recognize",
+    "run",
+    "train",
+    "verify",
+]

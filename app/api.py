@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from stapes.generator.design.chain import Design
     from stapes.generator.spec import Spec
 
+    from .recognition import Recognized
     from .report import Report
+    from .training import Trained
 
 Progress = Callable[[str], None]
 
@@ -70,6 +72,7 @@ def verify(
     *,
     targets: Sequence[str] = (),
     audio: Sequence[str | Path] = (),
+    words: str | Path | None = None,
     output: str | Path | None = None,
     firmware: str | Path | None = None,
     compiler: str | None = None,
@@ -79,6 +82,7 @@ def verify(
 
     A failed check is no exception: see `Report.passed`. With `firmware`, check that folder as it is, edits
     included, in place of a new build. `compiler` is a gcc or clang to use for the targets in place of zig's.
+    `words` is an index of labelled clips to test a recogniser on.
     """
     from .report import make_report
 
@@ -87,7 +91,17 @@ def verify(
     folder = Path(output or loaded.file.parent / "report")
     recordings, given = [Path(file) for file in audio], Path(firmware) if firmware else None
     chosen = chosen or [_target(loaded.device.target)]
-    return make_report(loaded, designed, chosen, recordings, folder, given, compiler, progress)
+    return make_report(
+        loaded,
+        designed,
+        chosen,
+        recordings,
+        Path(words) if words else None,
+        folder,
+        given,
+        compiler,
+        progress,
+    )
 
 
 def run(
@@ -120,6 +134,43 @@ def process(
     from .audio import process_samples
 
     return process_samples(designed, samples, engine, path)
+
+
+def train(
+    indexes: Sequence[str | Path],
+    output: str | Path,
+    *,
+    noise: Sequence[str | Path] = (),
+    em: str = "incremental",
+    progress: Progress = _quiet,
+) -> Trained:
+    """Train a word model on labelled clips. `em` is `incremental`, `interpolated`, `decay` or `batch`."""
+    from . import training
+
+    sources, noises = [Path(index) for index in indexes], [Path(file) for file in noise]
+    return training.train(sources, Path(output), noise=noises, em=em, progress=progress)
+
+
+def recognize(
+    spec: str | Path,
+    index: str | Path,
+    output: str | Path,
+    *,
+    adapt: str | Path | None = None,
+    engine: str = "fixed",
+    reject: bool = True,
+    progress: Progress = _quiet,
+) -> Recognized:
+    """Write the index with a column `recognized`.
+
+    For each speaker: reset, adapt on their `adapt` clips in order without the labels, freeze, recognise.
+    """
+    from .recognition import recognize_index
+
+    designed, lessons = _design(spec, progress)[1], Path(adapt) if adapt else None
+    if not designed.recogniser:
+        raise InputError(f"{spec}: the spec has no [recognition]")
+    return recognize_index(designed, Path(index), Path(output), lessons, engine, reject, progress)
 
 
 def list_targets() -> list[tuple[Target, str]]:

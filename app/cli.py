@@ -52,6 +52,7 @@ def verify(
     spec: Spec = Path(),
     target: Annotated[list[str] | None, typer.Option(help="Repeatable. Default: the spec's.")] = None,
     audio: Annotated[list[Path] | None, typer.Option(help="Repeatable: your own test audio.")] = None,
+    words: Annotated[Path | None, typer.Option(help="An index of labelled clips, for a recogniser.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: report, beside the spec.")
     ] = None,
@@ -66,6 +67,7 @@ def verify(
             spec,
             targets=target or (),
             audio=audio or (),
+            words=words,
             output=output,
             firmware=firmware,
             compiler=compiler,
@@ -91,6 +93,36 @@ def run(
     with _progress() as progress:
         notes = api.run(spec, source, output, engine=engine, path=path, channel=channel, progress=progress)
     _notes(notes)
+
+
+@app.command()
+def train(
+    index: Annotated[list[Path], typer.Argument(help="CSVs of clips, or folders with a subfolder a word.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model to write.")],
+    noise: Annotated[list[Path] | None, typer.Option(help="Repeatable: noise to mix into a copy.")] = None,
+    em: Annotated[str, typer.Option(help="incremental, interpolated, decay or batch.")] = "incremental",
+) -> None:
+    """Train a word model."""
+    with _progress() as progress:
+        trained = api.train(index, output, noise=noise or (), em=em, progress=progress)
+    print(trained)
+
+
+@app.command()
+def recognize(
+    spec: Spec,
+    index: Annotated[Path, typer.Argument(help="A CSV of clips, or a folder with a subfolder a word.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV to write.")],
+    adapt: Annotated[Path | None, typer.Option(help="Clips to adapt on first, without their labels.")] = None,
+    engine: Annotated[str, typer.Option(help="reference, fixed, host or a core.")] = "fixed",
+    reject: Annotated[bool, typer.Option(help="Leave empty what is no command.")] = True,
+) -> None:
+    """Recognise clips, speaker by speaker."""
+    with _progress() as progress:
+        result = api.recognize(
+            spec, index, output, adapt=adapt, engine=engine, reject=reject, progress=progress
+        )
+    print(result)
 
 
 @app.command()

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def design_lines(design: Design) -> Iterator[str]:
-    yield f"Stages: {', '.join(design.stages.names)}; delay {design.delay_ms:.1f} ms, one block included"
+    yield f"Stages: {', '.join(design.parts)}; delay {design.delay_ms:.1f} ms, one block included"
     if not (wearer := design.wearer):
         return
     fit, bound = wearer.fit, wearer.certificate.bound

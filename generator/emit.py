@@ -20,13 +20,13 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
     """The folder's files by their relative paths. The same design gives the same bytes."""
     prefix = design.device.name
     firs = {shape.name: fir_code(shape, target, prefix) for shape in _fir_shapes(design)}
-    sources = {f"src/{prefix}.c": "chain.c"} | {
-        f"src/{prefix}_{name}.c": f"{name}.c" for name in design.stages.names
-    }
-    templates = sources | {
+    recogniser = design.recogniser
+    modules = [*design.stages.names, *(recogniser.sources if recogniser else ())]
+    sources = {f"src/{prefix}.c": "chain.c"} | {f"src/{prefix}_{name}.c": f"{name}.c" for name in modules}
+    headers = ["stages", "ops", *(recogniser.headers if recogniser else ())]
+    templates = sources | {f"src/{prefix}_{name}.h": f"{name}.h" for name in headers}
+    templates |= {
         f"include/{prefix}.h": "public.h",
-        f"src/{prefix}_stages.h": "stages.h",
-        f"src/{prefix}_ops.h": "ops.h",
         "examples/process_wav.c": "process_wav.c",
         "CMakeLists.txt": "CMakeLists.txt",
     }
@@ -64,14 +64,15 @@ def _fir_shapes(design: Design) -> list[FirShape]:
         shapes.append(FirShape("compensation", len(stages.compensation.taps.integers), block))
     if bands := stages.bands:
         shapes.append(FirShape("bands", bands.taps, bands.framing.step, bands.wait_samples))
-    return shapes
+    return [*shapes, *(design.recogniser.firs if design.recogniser else ())]
 
 
 def _products(design: Design, target: Target) -> dict[str, str]:
     """The matrix and autocorrelation kernels, by the names of their headers."""
     stages = design.stages
     matrices = [stage.matrix for stage in (stages.analysis, stages.bands) if stage]
-    matrices += getattr(stages.ecss, "matrices", ())
+    matrices += stages.ecss.matrices if stages.ecss else ()
+    matrices += design.recogniser.matrices if design.recogniser else ()
     kernels = {f"{matrix.name}_rows": matrix_code(matrix, target) for matrix in matrices}
     if analysis := stages.analysis:
         kernels["analysis_correlate"] = correlation_code(
@@ -101,6 +102,8 @@ def manifest_stages(design: Design) -> dict[str, Any]:
         }
     if design.stages.limiter:
         stages["limiter"] = {"limit": design.stages.limiter.limit}
+    if design.recogniser:
+        stages["recogniser"] = design.recogniser.manifest
     return stages
 
 

@@ -147,6 +147,18 @@ class Enhancement(Section):
     max_attenuation_db: float = Field(default=15, ge=0, le=60)
 
 
+class Recognition(Section):
+    model: File
+    adaptation: Annotated[Literal["quasi-bayes", "none"], _any_case] = "quasi-bayes"
+    block_words: int = Field(default=5, ge=1, le=100)
+    prior: Annotated[Literal["static", "non-informative", "adaptive"], _any_case] = "static"
+    selection: Annotated[
+        Literal["bottom-up", "confidence", "description-length", "two-pass", "multi-pass"], _any_case
+    ] = "bottom-up"
+    forgetting: float = Field(default=1, ge=0.5, le=1)
+    after_enhancer: bool = True
+
+
 class Require(Section):
     delay_ms: Positive | None = None
     fit_error_db: Positive | None = None
@@ -162,6 +174,7 @@ class Spec(Section):
     feedback: Feedback | None = None
     compression: Compression | None = None
     enhancement: Enhancement | None = None
+    recognition: Recognition | None = None
     require: Require = Require()
     _file: Path = PrivateAttr(Path("stapes.toml"))
 
@@ -181,8 +194,8 @@ class Spec(Section):
             }
             if section := next((name for name in given if given[name]), None):
                 raise ValueError(f"[{section}] needs [fitting]")
-            if not self.enhancement:
-                raise ValueError("there is no stage to build: add [fitting] or [enhancement]")
+            if not self.enhancement and not self.recognition:
+                raise ValueError("there is no stage to build: add [fitting], [enhancement] or [recognition]")
             return self
         if not self.feedback:
             raise ValueError("[fitting] needs [feedback]; `paths = []` says that there is no acoustic path")

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +62,7 @@ class Verification:
     saturations: dict[str, int] = field(default_factory=dict)  # by trial
     peak: int = 0
     unmeasured: list[str] = field(default_factory=list)  # requirements
+    recognition: Any = None
 
     @property
     def passed(self) -> bool:
@@ -72,6 +74,8 @@ class Verification:
         return {build.target: build.costs for build in self.builds if not build.sanitized}
 
     def bit_exact(self, target: str) -> bool:
+        if self.recognition and target in self.recognition.faulty:
+            return False
         return not any(build.fault for build in self.builds if build.target == target)
 
 
@@ -82,6 +86,7 @@ def verify_firmware(
     extra_trials: Iterable[Trial] = (),
     compiler: str | None = None,
     progress: Callable[[str], None] = lambda _: None,
+    words: Path | None = None,
 ) -> Verification:
     """Check the firmware folder of each target against the design."""
     result = Verification(design, [Build(name, sanitized) for name in folders for sanitized in (False, True)])
@@ -99,8 +104,25 @@ def verify_firmware(
             _run(trial, result)
         progress("Counting instructions")
         _count(result)
+    if design.recogniser:
+        from .checks.recognition import verify_recognition
+
+        result.recognition = verify_recognition(design, folders, words, compiler, progress)
+        _add_recognition_costs(result)
     _judge(result, require)
     return result
+
+
+def _add_recognition_costs(result: Verification) -> None:
+    """The audio interrupt can come at the recogniser's deepest, so their stacks add too."""
+    for build in result.builds:
+        if (audio := build.costs) and (words := result.recognition.costs.get(build.target)):
+            build.costs = replace(
+                audio,
+                instructions_per_second=audio.instructions_per_second + words.instructions_per_second,
+                cycles_per_second=audio.cycles_per_second + words.cycles_per_second,
+                stack_bytes=audio.stack_bytes + words.stack_bytes,
+            )
 
 
 def _check_manifest(folder: Path, design: Design) -> None:
@@ -153,6 +175,7 @@ def _judge(result: Verification, require: Require) -> None:
     for stage in dict.fromkeys(agreement.stage for agreement in result.agreements):
         agreements = [agreement for agreement in result.agreements if agreement.stage == stage]
         checks.append(min(agreements, key=lambda a: a.snr_db - a.required_db).check())
+    checks += result.recognition.checks if result.recognition else []
     state_bytes = {build.target: build.state_bytes for build in result.builds}
     required, result.unmeasured = requirement_checks(require, design, result.costs, state_bytes)
     checks += required

@@ -36,6 +36,7 @@ def make_report(
     design: Design,
     targets: Sequence[Target],
     audio: Sequence[Path],
+    words: Path | None,
     folder: Path,
     firmware: Path | None,
     compiler: str | None,
@@ -43,6 +44,8 @@ def make_report(
 ) -> Report:
     if firmware and not (firmware / "include" / f"{design.device.name}.h").is_file():
         raise InputError(f"--firmware: {firmware} has no include/{design.device.name}.h")
+    if words and not design.recogniser:
+        raise InputError("--words: the spec has no [recognition]")
     recordings = Recordings(design, audio)
     builds = {} if firmware else {target.name: emit(design, target) for target in targets}
     files = {
@@ -51,14 +54,16 @@ def make_report(
     with tempfile.TemporaryDirectory(prefix="stapes-") as scratch:
         write_folder(Path(scratch), files)
         folders = {target.name: firmware or Path(scratch, "firmware", target.name) for target in targets}
-        result = verify_firmware(design, folders, spec.require, recordings.trials(), compiler, progress)
+        result = verify_firmware(
+            design, folders, spec.require, recordings.trials(), compiler, progress, words
+        )
 
     progress("Writing the report")
     notes = (*design.notes, *recordings.notes)
     data = facts(result, notes, compiler)
     files |= {
         "report.json": json.dumps(data, indent=1).encode(),
-        "report.html": page(design, data, audio[0] if audio else None).encode(),
+        "report.html": page(result, data, audio[0] if audio else None).encode(),
     }
     write_folder(folder, files, ".stapes-verify.json", prune=not firmware)
     return Report(result, notes, folder / "report.html", folder / "report.json")

@@ -24,8 +24,9 @@ def facts(result: Verification, notes: tuple[str, ...], compiler: str | None) ->
         "passed": result.passed,
         "checks": [asdict(check) for check in result.checks],
         "notes": list(notes),
-        "device": design.device.model_dump() | {"stages": design.stages.names, "delay_ms": design.delay_ms},
+        "device": design.device.model_dump() | {"stages": design.parts, "delay_ms": design.delay_ms},
         **(_wearer(design.wearer) if design.wearer else {}),
+        **({"recognition": result.recognition.facts} if result.recognition else {}),
         "compiler": compiler or f"zig cc {version('ziglang')}",
         "targets": {
             target: {"bit_exact": result.bit_exact(target)}
@@ -78,5 +79,6 @@ def _not_checked(result: Verification) -> Iterator[str]:
     if result.design.wearer:
         yield "The calibration. Every level here rests on the full-scale levels and responses in the spec."
         yield "Whether the prescription and the limit suit the wearer. This is no certified medical device."
+    yield from result.recognition.not_checked if result.recognition else ()
     yield "Real hardware: converters, analogue clipping, interrupts, and wait states, which add cycles."
     yield "Compilers and flags other than those used here."

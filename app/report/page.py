@@ -9,16 +9,22 @@ import numpy as np
 
 from stapes.generator.design.chain import Design, Wearer
 from stapes.sim.measurements import gain_curves
+from stapes.sim.verification import Verification
 
 from . import plots
 from .listening import before_and_after
 from .plots import Plot, plot
 
 
-def page(design: Design, facts: dict[str, Any], recording: Path | None) -> str:
+def page(result: Verification, facts: dict[str, Any], recording: Path | None) -> str:
+    design = result.design
     loader = jinja2.PackageLoader("stapes.report", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     figures = list(_wearer_plots(design, design.wearer)) if design.wearer else []
+    if result.recognition:
+        from .recognition import recognition_plots
+
+        figures += recognition_plots(result.recognition)
     clips = before_and_after(design, recording) if design.stages.bands or design.stages.ecss else []
     return environment.get_template("page.html.j2").render(report=facts, plots=figures, clips=clips)
 

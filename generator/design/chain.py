@@ -1,6 +1,7 @@
 """A design: every number of the device, decided once. Templates, models and the report only read it."""
 
 from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from .paths import FeedbackPath
 from .prescription import SPEECH_DB_SPL, Prescription
 from .stability import Certificate
 from .tracker import Tracker
+
+if TYPE_CHECKING:
+    from .recogniser import Recogniser
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,12 @@ class Design:
     paths: tuple[FeedbackPath, ...] = ()
     wearer: Wearer | None = None
     notes: tuple[str, ...] = ()  # what the user should know about their files and settings
+    recogniser: "Recogniser | None" = None  # beside the chain, outside the audio interrupt
+    listens_to_output: bool = False  # or else to the input, less any feedback
+
+    @property
+    def parts(self) -> list[str]:
+        return self.stages.names + ["recogniser"] * bool(self.recogniser)
 
     def modelled_path(self, quantised: bool = True) -> Floats:
         """The path that leaves the loop open: the canceller's own model, or none."""

@@ -1,6 +1,9 @@
 """From a spec to a design."""
 
+from dataclasses import replace
+
 from ..spec import Spec
+from ..spec_file import blame
 from .aid import design_aid
 from .analysis import design_analysis
 from .bands import design_bands
@@ -13,7 +16,15 @@ from .tracker import design_tracker
 def design(spec: Spec) -> Design:
     """Design every stage that the spec asks for."""
     stages = _enhancer_and_bands(spec)
-    return design_aid(spec, stages) if spec.fitting else Design(spec.device, stages)
+    chain = design_aid(spec, stages) if spec.fitting else Design(spec.device, stages)
+    if not spec.recognition:
+        return chain
+    from .recogniser import design_recogniser
+
+    with blame(spec, "recognition"):
+        recogniser = design_recogniser(spec.recognition, spec.device)
+    after = spec.recognition.after_enhancer and bool(spec.enhancement) and not spec.fitting
+    return replace(chain, recogniser=recogniser, listens_to_output=after)
 
 
 def _enhancer_and_bands(spec: Spec) -> Stages:

@@ -49,7 +49,7 @@ class FixedModel:
             bands.create(stages.bands, block, probes) if stages.bands else None,
             limiter.create(stages.limiter, probes) if stages.limiter else None,
         )
-        self._out = probes.array(stages.names[-1], "", block)
+        self._out = probes.array(["output", *stages.names][-1], "", block)
 
     @property
     def saturations(self) -> int:

@@ -1,0 +1,1 @@
+"""Word models: their file, and their training."""
