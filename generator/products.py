@@ -1,6 +1,7 @@
 """Sums of products, as C for one size on one target: a table times a vector, and an autocorrelation."""
 
 from dataclasses import dataclass
+from importlib.resources import files
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from .render import render
 ROW_GRAIN = 4
 COLUMN_GRAIN = 4
 LAG_GRAIN = 8
+MAX_COLUMNS = 2044  # the Cortex-M4 adds a row's length in bytes as a 12-bit constant
 
 
 @dataclass(frozen=True)
@@ -25,24 +27,56 @@ class Matrix:
 def matrix_code(matrix: Matrix, target: Target) -> str:
     """The body of a private header that defines `<name>_rows`."""
     table = matrix.table.astype(np.int64)
+    bound = int(np.abs(table).sum(axis=1).max()) * matrix.vector_peak
     if np.abs(table).max() > 32767:
         raise ValueError(f"{matrix.name}: an entry is beyond +-32767")
+    if table.shape[1] > MAX_COLUMNS:
+        raise ValueError(f"{matrix.name}: {table.shape[1]} columns are more than {MAX_COLUMNS}")
     if not 0 <= matrix.shift <= 31:
         raise ValueError(f"{matrix.name}: the shift is {matrix.shift}, not 0 to 31")
-    bound = int(np.abs(table).sum(axis=1).max()) * matrix.vector_peak
     if bound >> matrix.shift >= 2**31:
         raise ValueError(f"{matrix.name}: a sum can reach {bound}, which leaves int32 after the shift")
+
     table = np.pad(table, ((0, -len(table) % ROW_GRAIN), (0, -table.shape[1] % COLUMN_GRAIN)))
+    rows, columns = table.shape
+    wide = bound >= 2**31
+    group = 2 if wide else 4  # the rows whose sums fill four registers
     return render(
         "templates/matrix.h.j2",
+        target=target,
+        core_template=_core_template(target, "matrix.j2"),
         name=matrix.name,
         shift=matrix.shift,
-        entries=table.ravel().tolist(),
-        columns=table.shape[1],
-        wide=bound >= 2**31,
+        vector_peak=matrix.vector_peak,
+        bound=bound,
+        wide=wide,
+        split=min(matrix.shift, 16),  # for cores with no carry chain: see templates/matrix.h.j2
+        rows=rows,
+        columns=columns,
+        group=group,
+        row_grain=ROW_GRAIN,
+        entries=table.reshape(-1, group, columns // 2, 2).swapaxes(1, 2).ravel().tolist(),
     )
 
 
 def correlation_code(name: str, length: int, lags: int, target: Target) -> str:
     """The body of a private header that defines `<name>_correlate`."""
-    return render("templates/correlation.h.j2", name=name, length=length)
+    span = length + -length % LAG_GRAIN
+    if not 0 < lags <= span:
+        raise ValueError(f"{name}: a frame of {length} samples does not have {lags} lags")
+    return render(
+        "templates/correlation.h.j2",
+        target=target,
+        core_template=_core_template(target, "correlation.j2"),
+        name=name,
+        length=length,
+        span=span,
+        lags=lags + -lags % LAG_GRAIN,
+        lag_grain=LAG_GRAIN,
+    )
+
+
+def _core_template(target: Target, file: str) -> str | None:
+    """The template of the target's inner loop, if it has one."""
+    path = f"{target.kernels}/{file}"
+    return f"targets/{path}" if files("stapes.targets").joinpath(path).is_file() else None
