@@ -38,7 +38,7 @@ def _walk_taps(asm: Assembly, loop: Unrolling, index: str, write_step: Callable[
         _branch_unless_equal(asm, 2)
 
 
-def _one_output(steps: int) -> Assembly:
+def _one_output(steps: int, passes: Passes) -> Assembly:
     asm = thumb()
 
     def step(accumulate: str) -> None:
@@ -57,7 +57,7 @@ def _one_output(steps: int) -> Assembly:
     asm("adds r4, r0, #2")
     asm("adds r5, r1, #2")
     asm("rsbs r3, r3, #0")
-    _walk_taps(asm, unroll(steps, 32), "r3", step)
+    _walk_taps(asm, unroll(steps, 16 if passes.is_remainder else 32), "r3", step)
     asm("mov r6, r12")
     asm("str r6, [r2]")
     asm("pop {r4-r7, pc}")
@@ -115,7 +115,7 @@ def _four_outputs(steps: int, passes: Passes) -> Assembly:
     asm("ldrsh r5, [r0, r2]")
     asm("subs r3, r3, r4", "x0 - x1")
     asm("subs r5, r5, r4", "x2 - x1")
-    _walk_taps(asm, unroll(steps, 17), "r2", step)
+    _walk_taps(asm, unroll(steps, 9 if passes.is_remainder else 17), "r2", step)
     asm.comment("each output is its own sum plus its pair's")
     for n in range(passes.width):
         asm(f"mov r{4 + n}, {_SUMS[n // 2][n % 2]}")
@@ -138,7 +138,7 @@ def _four_outputs(steps: int, passes: Passes) -> Assembly:
 
 
 def _routine(steps: int, passes: Passes) -> Assembly:
-    return _one_output(steps) if passes.width == 1 else _four_outputs(steps, passes)
+    return _one_output(steps, passes) if passes.width == 1 else _four_outputs(steps, passes)
 
 
 CORE = Core("targets/cortex-m0plus/fir.h.j2", 4, _routine)

@@ -48,6 +48,11 @@ class Passes:
     def last(self) -> int:
         return self.first + self.width * self.count - 1
 
+    @property
+    def is_remainder(self) -> bool:
+        """A block's narrower last pass, which takes less of its time and so earns less unrolling."""
+        return self.first > 0
+
 
 @dataclass(frozen=True)
 class Core:

@@ -27,7 +27,7 @@ def _walk_taps(asm: Assembly, loop: Unrolling, end: str, write_step: Callable[[i
         asm(f"bne a1, {end}, 2b")
 
 
-def _one_output(steps: int) -> Assembly:
+def _one_output(steps: int, passes: Passes) -> Assembly:
     asm = Assembly()
 
     def write_step(step: int) -> None:
@@ -41,7 +41,7 @@ def _one_output(steps: int) -> Assembly:
             asm("add a5, a5, a3")
         asm(f"add a5, {'a5' if step else 'a3'}, a4")
 
-    _walk_taps(asm, unroll(steps, 32), "a6", write_step)
+    _walk_taps(asm, unroll(steps, 16 if passes.is_remainder else 32), "a6", write_step)
     asm("sw a5, 0(a2)")
     asm("ret")
     return asm
@@ -58,7 +58,7 @@ def _output_pairs(steps: int, passes: Passes) -> Assembly:
     unused = set(free)
     saved = [register for register in _PRESERVED if register not in unused]
     frame_bytes = 16 * ceil((8 + 4 * len(saved)) / 16)
-    loop = unroll(steps, 36 // pairs, kept)
+    loop = unroll(steps, (24 if passes.is_remainder else 36) // pairs, kept)
     asm = Assembly()
 
     def load_middle(pair: int) -> None:
@@ -130,7 +130,7 @@ def _output_pairs(steps: int, passes: Passes) -> Assembly:
 
 
 def _routine(steps: int, passes: Passes) -> Assembly:
-    return _one_output(steps) if passes.width == 1 else _output_pairs(steps, passes)
+    return _one_output(steps, passes) if passes.width == 1 else _output_pairs(steps, passes)
 
 
 CORE = Core("targets/rv32imc/fir.h.j2", 8, _routine)

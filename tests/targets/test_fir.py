@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from stapes.generator.kernels import FirShape, fir_code
 from stapes.sim.engines.program import build_program
+from stapes.sim.engines.toolchain import Toolchain
 from stapes.targets import all_targets
 from stapes.targets.fir_plan import split_block, unroll
 
@@ -40,7 +42,7 @@ void {name}_run(t_{name}_fir *, int32_t *);
 
 static size_t {name}(uint32_t action, const int16_t *in, size_t count, int32_t *out)
 {{
-    static struct {{ int32_t before; t_{name}_fir fir; int32_t after; }} state = {{.before = -1, .after = -1}};
+    static struct {{ int32_t before; t_{name}_fir fir; int32_t after; }} state = {{-1, {{0}}, -1}};
     size_t done = 0;
     if (action == 0) {name}_load(&state.fir, in);
     for (; action && done < count; done += {block}) {{
@@ -66,6 +68,11 @@ def build(filters, target, folder, code_for=None, **options):
     (folder / "fir.c").write_text(head + source)
     (folder / "harness.c").write_text(head + harness + "return 0; }\n")
     return build_program([folder / "fir.c"], [folder / "harness.c"], [], target, folder, **options)
+
+
+def cross_gcc(name):
+    compiler = GCC[TARGETS[name].isa]
+    return shutil.which(compiler) or pytest.skip(f"needs {compiler}")
 
 
 def tap_sets(count, rng):
@@ -133,12 +140,19 @@ def test_code_for_a_core_runs_on_this_machine(name, tmp_path):
 @pytest.mark.parametrize("gcc", [False, True], ids=["clang", "gcc"])
 @pytest.mark.parametrize("name", FAMILIES)
 def test_compilers_and_options_agree(name, gcc, flags, tmp_path):
-    compiler = GCC[TARGETS[name].isa] if gcc else None
-    if compiler and not shutil.which(compiler):
-        pytest.skip(f"needs {compiler}")
+    compiler = cross_gcc(name) if gcc else None
     options = [*flags.split(), "-fno-sanitize=undefined"]  # zig turns it on at -O0
     with build(FEW, TARGETS[name], tmp_path, compiler=compiler, flags=options) as program:
         check(program, FEW)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_stack_protection_turns_the_assembly_off(name, tmp_path):
+    compiler = Toolchain(TARGETS[name], cross_gcc(name)).command()
+    (tmp_path / "fir.c").write_text(fir_code(FEW[1], TARGETS[name], "t").header)
+    for flags, tuned in (([], True), (["-fstack-protector-all"], False)):
+        text = subprocess.check_output([*compiler, *flags, "-E", tmp_path / "fir.c"], text=True)
+        assert ("naked" in text) == tuned
 
 
 @pytest.mark.parametrize("name", FAMILIES)
