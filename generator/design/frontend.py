@@ -96,6 +96,11 @@ class Frontend:
         return np.append(self.decimator.integers, 0).reshape(PHASE_TAPS, self.ratio).T[-2::-1]
 
     @property
+    def triples_q15(self) -> Ints:
+        """The twiddles in the order that the first pass of radix 4 takes them."""
+        return self.twiddles_q15[np.outer(np.arange(16), [4, 8, 12]).ravel()]
+
+    @property
     def matrices(self) -> tuple[Matrix, ...]:
         return (self.cepstrum,)
 
