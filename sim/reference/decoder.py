@@ -1,0 +1,101 @@
+"""The decoder."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from stapes.generator.arrays import Floats, Ints
+from stapes.generator.design.decoder import (
+    GATE,
+    GATE_OFFSET,
+    LEAST_SWING_DB,
+    MAX_FRAMES,
+    NO_SCORE,
+    Decision,
+    Decoder,
+)
+from stapes.generator.design.decoder_gaussians import MOST_FEATURE
+from stapes.generator.design.frontend import DIMENSIONS
+from stapes.generator.design.quasi_bayes import QuasiBayes
+from stapes.generator.words.model import WORD_STATES
+
+from .decoder_search import Search
+from .quasi_bayes import Posterior
+
+
+def normalise(frames: Floats, units: Floats) -> Floats:
+    """The features less their mean, in standard units."""
+    features = frames[:, :DIMENSIONS]
+    return np.clip((features - features.mean(0)) / units, -MOST_FEATURE, MOST_FEATURE)
+
+
+class ReferenceDecoder:
+    def __init__(self, design: Decoder) -> None:
+        self._design = design
+        self.reset()
+
+    def reset(self) -> None:
+        trained, adaptation = self._design.gaussians, self._design.adaptation
+        self._means, self._inverses = trained.means, trained.inverses
+        self._posterior = adaptation and Posterior(adaptation, trained, self._choose)
+        self._block: list[tuple[Floats, int]] = []
+        self._guide: Iterator[Ints] = iter(())
+        self.measures: dict[str, float] = {}
+        self.regret = 0.0
+
+    def hear(
+        self, frames: Floats, learn: bool, reject: bool, label: int = -1, follow: Sequence[Ints] = ()
+    ) -> Decision:
+        """Decode frames in natural units. A label names the word, which is then always learned from.
+
+        A near tie may fall the other way in fixed point, after which the two would rightly part. Pass the
+        model's `choices` for the same utterance as `follow` to take its words, paths, acceptance and nodes.
+        `regret` is then the most that one of its paths scores below the best, in nats a frame.
+        """
+        frames, self._guide, self.regret = frames[:MAX_FRAMES], iter(follow), 0.0
+        if len(frames) < WORD_STATES or np.ptp(frames[:, -1]) < LEAST_SWING_DB or label >= self._design.words:
+            return Decision(-1, False, NO_SCORE, np.full(self._design.words, float(NO_SCORE)))
+        features = normalise(frames, self._design.gaussians.units)
+        search, word, path = self._decode(features, label)
+        self.measures = search.measures(word, path)
+        confidence = GATE_OFFSET + sum(
+            weight * min(max(self.measures[name], low), high) for name, (low, high, weight) in GATE.items()
+        )
+        accepted = bool(self._choose(np.array([label >= 0 or not reject or confidence >= 0], np.int64))[0])
+        adaptation, posterior = self._design.adaptation, self._posterior
+        if adaptation and posterior and accepted and (learn or label >= 0):
+            if not self._block:
+                posterior.forget()
+                self._before = posterior.leaves
+            posterior.learn(features, path, search.leads(word, path))
+            self._block.append((features, label))
+            room = adaptation.kept_frames - sum(len(kept) for kept, _ in self._block)
+            if len(self._block) == adaptation.block_words or (adaptation.kept_frames and room < MAX_FRAMES):
+                self._end_block(adaptation, posterior)
+        return Decision(word, accepted, confidence, search.scores)
+
+    def parameters(self) -> tuple[Floats, Floats]:
+        """The adapted means and inverse deviations, [gaussians, dimensions] in natural units."""
+        units = self._design.gaussians.units
+        return self._means * units, self._inverses / units
+
+    def _choose(self, own: Ints) -> Ints:
+        return next(self._guide, own)
+
+    def _decode(self, features: Floats, label: int) -> tuple[Search, int, Ints]:
+        search = Search(self._design.gaussians, self._means, self._inverses, features)
+        best = label if label >= 0 else int(search.scores.argmax())
+        word = int(self._choose(np.array([best]))[0])
+        path = self._choose(search.align(word))
+        self.regret = max(self.regret, abs(search.scores[best] - search.score(path)) / len(path))
+        return search, word, path
+
+    def _end_block(self, adaptation: QuasiBayes, posterior: Posterior) -> None:
+        for index, (rule, deepest) in enumerate(adaptation.passes):
+            if index:
+                posterior.leaves = self._before
+                for features, label in self._block:
+                    search, word, path = self._decode(features, label)
+                    posterior.learn(features, path, search.leads(word, path))
+            self._means, self._inverses = posterior.adapt(rule, deepest)
+        self._block = []
