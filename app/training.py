@@ -39,6 +39,8 @@ SILENT_SWING = 8  # from the lowest sample to the highest
 FEW_TAKES = 5
 _NOTES_SHOWN = 10
 
+_Copy = tuple[Floats, tuple[int, int]]
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -136,7 +138,7 @@ def make_takes(
 
 def _copies(
     samples: Samples, noises: Sequence[Floats], faint: Sequence[Floats], rng: np.random.Generator
-) -> list[tuple[Floats, tuple[int, int]]]:
+) -> list[_Copy]:
     """Features and endpoints: as recorded, in noise, and with other lengths of quiet around the word.
 
     The last is there because an utterance's mean depends on how much silence it holds.
@@ -155,7 +157,7 @@ def _copies(
     overhang = len(samples) // HOP - len(frames)  # hops that the last window needs
     power = float(np.var(samples[HOP * first : HOP * (end + overhang)]))
 
-    def mixed(before: int, after: int, noises: Sequence[Floats], snr_db: tuple[int, int]):
+    def mixed(before: int, after: int, noises: Sequence[Floats], snr_db: tuple[int, int]) -> _Copy:
         sound = _stretch(samples, HOP * (first - before), HOP * (end + after + overhang))
         noise = excerpt(noises, len(sound), power / 10 ** (rng.uniform(*snr_db) / 10), rng)
         return _frames(to_samples(sound + noise))[:, :DIMENSIONS], (before, before + end - first)

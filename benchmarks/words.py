@@ -16,8 +16,9 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import butter, fftconvolve, lfilter
 
-from stapes.generator.design.frontend import RATE_HZ, design_frontend
+from stapes.generator.design.frontend import ENERGY_BITS, HOP, RATE_HZ, design_frontend
 from stapes.generator.readers.index import clip_samples, read_index
+from stapes.generator.words.endpoints import find_endpoints
 from stapes.generator.words.model import load_model, save_model
 from stapes.generator.words.noise import excerpt
 from stapes.generator.words.training import train_model
@@ -29,7 +30,7 @@ ROOT = Path(__file__).parent.parent
 CACHE = ROOT / "build" / "words"
 TUNING_FOLD, SCORED_FOLDS = 0, (1, 2)
 CONDITIONS = ("clean", "mic", "car", "babble")
-SNR_DB = 10  # over the whole clip
+SNR_DB = 10  # of the word between its endpoints, as in training
 ADAPT_TAKES = 5
 
 
@@ -127,7 +128,9 @@ def _degrade(sound, condition, half, room, rng):
         band = butter(2, (500, 2500), "bandpass", fs=RATE_HZ)
         return lfilter(*band, fftconvolve(sound, room)[: len(sound)]) * 10 ** (-12 / 20)
     parts = [np.array_split(noise, 2)[half] for noise in noises(condition)]
-    return sound + excerpt(parts, len(sound), np.mean(sound**2) / 10 ** (SNR_DB / 10), rng)
+    energy_db = clip_features(design_frontend(RATE_HZ), to_samples(sound))[:, -1] / 2**ENERGY_BITS
+    first, end = find_endpoints(energy_db)
+    return sound + excerpt(parts, len(sound), np.var(sound[HOP * first : HOP * end]) / 10 ** (SNR_DB / 10), rng)
 
 
 def _digest(*sources):

@@ -8,8 +8,9 @@ import numpy as np
 from ..arrays import Floats, Ints
 
 OUTSIDE_NATS = 50.0  # a frame, for a word's state outside the endpoints; else words learn the silence
+OUTSIDE_FRAMES = 8  # and no further out than this, which leaves the shortest word room for its states
 _NEVER = -1e30
-_NEGLIGIBLE_NATS = -30.0
+_NEGLIGIBLE_NATS = -20.0
 
 _jit = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
@@ -41,17 +42,20 @@ def accumulate(
         chain, x = chains[take[0]], frames[take[1] : take[4]]
         count, stays, moves = len(x), np.log(stay[chain]), np.log1p(-stay[chain])
         for t in range(count):
-            outside = 0.0 if take[2] <= take[1] + t < take[3] else OUTSIDE_NATS
-            for i in range(length):
-                state, either = chain[i], _NEVER
+            outside = max(take[2] - take[1] - t, take[1] + t + 1 - take[3])
+            emitted[t] = _NEVER
+            for i in range(1 if outside > OUTSIDE_FRAMES else length - 1):
+                state, penalty = chain[i], OUTSIDE_NATS if i and outside > 0 else 0.0
                 for m in range(mixtures):
                     distance = 0.0
                     for d in range(dimensions):
                         error = x[t, d] - means[state, m, d]
                         distance += error * error * precisions[state, m, d]
-                    parts[t, i, m] = constants[state, m] - distance / 2 - outside * (0 < i < length - 1)
-                    either = _log_add(either, parts[t, i, m])
-                emitted[t, i] = either
+                    parts[t, i, m] = constants[state, m] - distance / 2 - penalty
+                    emitted[t, i] = _log_add(emitted[t, i], parts[t, i, m])
+            emitted[t, -1] = emitted[t, 0]
+            for m in range(mixtures):
+                parts[t, -1, m] = parts[t, 0, m]
         likelihood = _sweep(emitted[:count], stays, moves, forward, backward)
         total += likelihood
         for t in range(count):

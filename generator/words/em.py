@@ -42,17 +42,24 @@ class Step(Generic[Model]):
 
 
 def steps(
-    family: Family[Model, Block], model: Model, blocks: Sequence[Block], method: str
+    family: Family[Model, Block], model: Model, blocks: Sequence[Block], method: str, wait: float = 1
 ) -> Iterator[Step[Model]]:
-    """Every M-step, without end. The first follows a whole pass, so that each block has statistics."""
+    """Every M-step from the end of the first pass, when each block has statistics, without end.
+
+    The incremental methods already learn during that pass, once they have seen the share `wait` of it.
+    """
 
     def visit(block: Block) -> Floats:
         """The statistics, with the entropy after them: the two are stored and blended alike."""
         statistics, likelihood = family.expect(model, block)
         return np.append(statistics, likelihood - family.log_joint(model, statistics))
 
-    stored = np.array([visit(block) for block in blocks])
-    total = used = stored.sum(axis=0)
+    stored = [visit(blocks[0])]
+    for block in blocks[1:]:
+        if method != "batch" and len(stored) >= wait * len(blocks):
+            model = family.maximise(model, np.sum(stored, axis=0)[:-1])
+        stored.append(visit(block))
+    total = used = np.sum(stored, axis=0)
     visits = len(blocks)
     while True:
         model = family.maximise(model, used[:-1])
@@ -62,7 +69,7 @@ def steps(
             fresh = visit(blocks[b])
             stored[b] = (stored[b] + fresh) / 2 if method == "interpolated" else fresh
             visits += 1
-        total = stored.sum(axis=0)  # a running difference would leave a state's count just below zero
+        total = np.sum(stored, axis=0)  # a running difference could leave a count just below zero
         used = DECAY * used + fresh if method == "decay" else total
 
 

@@ -12,7 +12,7 @@ from .model import WORD_STATES, Hmms
 
 VARIANCE_FLOOR = 0.01  # of each feature's variance over all takes
 LEAST_VARIANCE = 1e-4  # for a feature that never moves
-PRIOR_FRAMES = 10  # keeps a Gaussian with few frames wide, near...
+PRIOR_FRAMES = 30  # keeps a Gaussian with few frames wide, near...
 PRIOR_VARIANCE = 0.5  # ...this share of the variance over all takes
 WEIGHT_RANGE = (0.01, 0.99)
 STAY_RANGE = (0.05, 0.995)
