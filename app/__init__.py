@@ -5,13 +5,14 @@ Each command of the command line is the function of the same name here.
 
 from stapes.generator.errors import InputError, StapesError
 
-from .api import build, design, list_targets, new, process, recognize, run, train, verify
+from .api import build, design, fit, list_targets, new, process, recognize, run, train, verify
 
 __all__ = [
     "InputError",
     "StapesError",
     "build",
     "design",
+    "fit",
     "list_targets",
     "new",
     "process",

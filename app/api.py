@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from stapes.generator.spec import Spec
 
     from .recognition import Recognized
+    from .refitting import Fitted
     from .report import Report
     from .training import Trained
 
@@ -134,6 +135,29 @@ def process(
     from .audio import process_samples
 
     return process_samples(designed, samples, engine, path)
+
+
+def fit(
+    spec: str | Path,
+    audiogram: str | Path,
+    output: str | Path,
+    *,
+    listener: str | None = None,
+    ear: str | None = None,
+    gains: bool = False,
+    max_output_db_spl: float | None = None,
+) -> Fitted:
+    """Write a fitting that the spec's firmware loads at run time.
+
+    With `gains`, the file holds target gains and not an audiogram. The limit may be lowered, never raised.
+    """
+    from stapes.generator.spec_file import load_spec
+
+    from .refitting import make_fitting
+
+    return make_fitting(
+        load_spec(spec), Path(audiogram), Path(output), listener, ear, gains, max_output_db_spl
+    )
 
 
 def train(

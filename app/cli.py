@@ -96,6 +96,24 @@ def run(
 
 
 @app.command()
+def fit(
+    spec: Spec,
+    audiogram: Path,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The fitting to write.")],
+    listener: Annotated[str | None, typer.Option(help="Default: the spec's.")] = None,
+    ear: Annotated[str | None, typer.Option(help="left or right. Default: the spec's.")] = None,
+    gains: Annotated[bool, typer.Option("--gains", help="The file holds target gains.")] = False,
+    max_output_db_spl: Annotated[float | None, typer.Option(help="A lower limit than the device's.")] = None,
+) -> None:
+    """Write a fitting that the spec's firmware loads at run time."""
+    fitted = api.fit(
+        spec, audiogram, output, listener=listener, ear=ear, gains=gains, max_output_db_spl=max_output_db_spl
+    )
+    _notes(fitted.design.notes)
+    print(*summary.design_lines(fitted.design), f"Fitting: {output}, {len(fitted.data)} bytes", sep="\n")
+
+
+@app.command()
 def train(
     index: Annotated[list[Path], typer.Argument(help="CSVs of clips, or folders with a subfolder a word.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model to write.")],

@@ -7,8 +7,10 @@ from typing import Any
 from stapes.targets import Target
 
 from .design.chain import Design
+from .design.controls import Controls
 from .design.framing import schedule
 from .design.taps import Taps
+from .fitting import FITTING_FORMAT, MAGIC, encode_fitting
 from .kernels import FirShape, fir_code
 from .products import correlation_code, matrix_code
 from .render import render
@@ -20,8 +22,12 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
     """The folder's files by their relative paths. The same design gives the same bytes."""
     prefix = design.device.name
     firs = {shape.name: fir_code(shape, target, prefix) for shape in _fir_shapes(design)}
-    recogniser = design.recogniser
-    modules = [*design.stages.names, *(recogniser.sources if recogniser else ())]
+    recogniser, controls = design.recogniser, design.stages.controls
+    modules = [
+        *design.stages.names,
+        *["fitting"] * bool(controls),
+        *(recogniser.sources if recogniser else ()),
+    ]
     sources = {f"src/{prefix}.c": "chain.c"} | {f"src/{prefix}_{name}.c": f"{name}.c" for name in modules}
     headers = ["stages", "ops", *(recogniser.headers if recogniser else ())]
     templates = sources | {f"src/{prefix}_{name}.h": f"{name}.h" for name in headers}
@@ -39,6 +45,7 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
         "schedule": schedule(design.stages.tasks, design.stages.bands.framing.steps)
         if design.stages.bands
         else {},
+        "fitting": _fitting_constants(controls) if controls else None,
         "sources": list(sources),
         "p": prefix,
         "P": prefix.upper(),
@@ -51,6 +58,14 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
         texts[f"src/{prefix}_{name}.h"] = render("templates/kernel.h.j2", name=name, body=body, **values)
     texts["manifest.json"] = json.dumps(_manifest(design, target), indent=1) + "\n"
     return {path: text.encode() for path, text in sorted(texts.items())}
+
+
+def _fitting_constants(controls: Controls) -> dict[str, int]:
+    return {
+        "magic": int.from_bytes(MAGIC, "little"),
+        "format": FITTING_FORMAT,
+        "size": len(encode_fitting(controls)),
+    }
 
 
 def _fir_shapes(design: Design) -> list[FirShape]:
@@ -100,6 +115,8 @@ def manifest_stages(design: Design) -> dict[str, Any]:
             "length": bands.taps,
             "energy_gain": round(bands.energy_gain, 6),
         }
+    if design.stages.controls:
+        stages["controls"] = {"device_id": design.stages.controls.device_id}
     if design.stages.limiter:
         stages["limiter"] = {"limit": design.stages.limiter.limit}
     if design.recogniser:

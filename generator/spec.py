@@ -123,6 +123,7 @@ class Feedback(Section):
     margin_db: float = Field(default=3, gt=0, le=40)
     uncertainty: Annotated[float | Path, BeforeValidator(_uncertainty)] = 0.75
     adaptive: bool = False
+    extra_gain_db: float = Field(default=0, ge=0, le=40)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -130,6 +131,8 @@ class Feedback(Section):
             raise ValueError(
                 "needs `delay_samples`, the delay of buffers and converters (0 if the paths include it)"
             )
+        if self.extra_gain_db and not (self.adaptive and self.taps):
+            raise ValueError("has `extra_gain_db`, which only an adaptive canceller can keep stable")
         if self.adaptive:
             raise ValueError("has `adaptive = true`, but this version's canceller is fixed")
         return self

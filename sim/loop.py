@@ -13,9 +13,14 @@ class Air:
     """A feedback path, and what was played into it lately. The path is silent for at least one block."""
 
     def __init__(self, path: Floats) -> None:
+        self._played = np.zeros(0)
+        self.change(path)
+
+    def change(self, path: Floats) -> None:
+        """At once. A longer path than before finds silence where the old one had forgotten."""
         self._memory = len(path)
         self._reversed_path = np.trim_zeros(path, "f")[::-1].copy()
-        self._played = np.zeros(self._memory)
+        self._played = np.pad(self._played, (len(path), 0))[len(self._played) :]
 
     def run(self, circuit: Any, device: Any, sound: Any, heard: Any, out: Any, trace: Any) -> Floats:
         """Carry whole blocks of `sound` through `circuit`, a form of `circulate`; return what was played."""

@@ -8,9 +8,13 @@ import numpy as np
 
 from stapes.generator.arrays import Floats, Samples
 from stapes.generator.design.chain import Design
+from stapes.generator.design.controls import Controls
+from stapes.generator.design.limiter import LEAST_LIMIT
 from stapes.generator.design.stability import NO_PATH_MARGIN_DB
+from stapes.generator.fitting import encode_fitting
 from stapes.generator.readers.audio import AudioReader
 
+from .events import Control, NewPath, Refit, Trim, Volume
 from .signals import adversarial, at_level, grazes, speech_like, speech_noise, to_samples, whole_blocks
 
 NO_PATH = np.zeros(0)
@@ -20,9 +24,10 @@ _DECAY_DB = 100
 @dataclass(frozen=True)
 class Trial:
     name: str
-    chunks: Iterable[Samples]  # whole blocks
+    chunks: Iterable[Samples | Control | NewPath]  # whole blocks, and what happens between them
     path: Floats | None = None  # None leaves the loop open
     ends_quiet: bool = False  # for so long that a stable loop has rung out
+    compared: bool = True  # with the reference, stage by stage
 
 
 def chunk_samples(design: Design) -> int:
@@ -58,6 +63,24 @@ def open_trials(design: Design) -> Iterator[Trial]:
         yield Trial("speech-like sound in noise", [noisy_speech(design)])
     if design.stages.canceller:
         yield Trial("adversarial sound with no path", [extremes], NO_PATH)
+    if design.stages.controls:
+        yield Trial("volume, trim and fittings", _controlling(design, design.stages.controls), compared=False)
+
+
+def _controlling(design: Design, controls: Controls) -> Iterator[Samples | Control]:
+    """Each control once within its range and once beyond it, and fittings sound and damaged."""
+    words, places = controls.words, controls.places
+    words[places["taps"]] = -words[places["taps"]][::-1]
+    words[places["limit"]] = max(words[places["limit"]][0] // 2, LEAST_LIMIT)
+    other, own = encode_fitting(controls, words), encode_fitting(controls)
+    words[places["limit"]] = 0
+    damaged = [encode_fitting(controls, words), own[:-1], own[:14] + bytes([own[14] ^ 1]) + own[15:]]
+    events: list[Control] = [Volume(-125), Volume(1), Refit(other), *map(Refit, damaged), Volume(0)]
+    sound = speech(design, 0.1, 85)
+    for event in [*events, Trim(-15, -31), Trim(0, 1), Refit(own)]:
+        yield sound
+        yield event
+    yield sound
 
 
 def howl_trials(design: Design) -> Iterator[Trial]:
@@ -80,7 +103,7 @@ def howl_trials(design: Design) -> Iterator[Trial]:
         ring_out = min(trip * _DECAY_DB / decay_db, 8 * device.sample_rate_hz)
         quiet = to_samples(0.5 * rng.standard_normal(int(ring_out + 0.4 * device.sample_rate_hz)))
         padded = np.concatenate([sound, quiet])
-        yield Trial(name, [whole_blocks(padded, device.block_samples)], path, ends_quiet=True)
+        yield Trial(name, [whole_blocks(padded, device.block_samples)], path, ends_quiet=True, compared=False)
 
 
 class Recordings:

@@ -17,7 +17,7 @@ from stapes.targets import all_targets
 
 from .checks import Check
 from .checks.accuracy import Agreement, Comparison
-from .checks.exactness import replay
+from .checks.exactness import replay, replay_event
 from .checks.requirements import requirement_checks
 from .checks.safety import RingOut, certificate_check, howl_check, limit_check, ring_out
 from .engines.firmware import Costs, Firmware, start_firmware
@@ -134,23 +134,33 @@ def _check_manifest(folder: Path, design: Design) -> None:
         raise StapesError("manifest.json does not describe this spec's design")
 
 
+def _running(result: Verification) -> list[tuple[Build, Firmware]]:
+    return [(build, build.firmware) for build in result.builds if build.firmware]
+
+
 def _run(trial: Trial, result: Verification) -> None:
     design = result.design
     model = FixedModel(design, trial.path)
     comparison = Comparison(design, model.probes)
+    for build, firmware in _running(result):
+        with build.noting_fault(trial.name):
+            build.state_bytes = firmware.reset()
     for sound in trial.chunks:
-        passage = model.process(sound, traced=True)
-        for build in result.builds:
-            if firmware := build.firmware:
+        if not isinstance(sound, np.ndarray):
+            status = model.control(sound)
+            for build, firmware in _running(result):
                 with build.noting_fault(trial.name):
-                    if not passage.start:
-                        build.state_bytes = firmware.reset()
-                    replay(firmware, passage, model.probes)
-                    build.samples += len(sound)
+                    replay_event(firmware, sound, status)
+            continue
+        passage = model.process(sound, traced=True)
+        for build, firmware in _running(result):
+            with build.noting_fault(trial.name):
+                replay(firmware, passage, model.probes)
+                build.samples += len(sound)
         if trial.ends_quiet:
             open_out = FixedModel(design).process(sound).out
             result.ring_outs.append(ring_out(design, trial.name, passage.out, open_out))
-        else:
+        if trial.compared:
             comparison.see(passage)
         result.peak = max(result.peak, int(np.abs(passage.out.astype(int)).max()))
     result.agreements += comparison.agreements(trial.name)

@@ -4,21 +4,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..spec import Feedback, Spec
 from ..spec_file import blame
-from .bands import wide_input
 from .canceller import design_canceller
 from .chain import Design, Stages, Wearer
 from .compensation import design_compensation
 from .compression import design_compression
+from .controls import design_controls
 from .ear import Ear
 from .fit import assess_fit
 from .inputs import load_ear, load_prescription, load_uncertainty
 from .limiter import design_limiter
 from .paths import load_paths
 from .prescription import SPEECH_DB_SPL, Prescription
-from .spectrum import ceiling
+from .spectrum import amplitude, ceiling, db
 from .stability import Bound, Certificate, mismatch_bound
 
 COMPRESSION_LEVELS_DB_SPL = (50.0, SPEECH_DB_SPL, 80.0)
@@ -51,26 +52,27 @@ def _fit(
     spec: Spec, stages: Stages, prescription: Prescription, ear: Ear, bound: Bound
 ) -> tuple[Stages, Wearer]:
     device, bands, settings = spec.device, stages.bands, spec.compression
-    assert spec.fitting and device.output_full_scale_db_spl
+    assert spec.fitting and spec.feedback and device.output_full_scale_db_spl
     rate, later_gain = device.sample_rate_hz, bands.energy_gain if bands else 1
-    edges_hz, cap = np.linspace(0, rate / 2, bound.cells + 1), bound.cap / later_gain
+    edges_hz, cap = (
+        np.linspace(0, rate / 2, bound.cells + 1),
+        bound.cap * amplitude(spec.feedback.extra_gain_db) / later_gain,
+    )
     wanted = np.max(
         [ear.filter_gain(edges_hz, prescription, level) for level in prescription.gains_db], axis=0
     )
     with blame(spec, "fitting"):
         compensation = design_compensation(wanted, cap, spec.fitting.taps, rate)
-    taps, frac_bits = compensation.taps.quantised, compensation.taps.frac_bits
-    certificate = Certificate(bound, later_gain * ceiling(taps, bound.cells))
+    taps = compensation.taps.quantised
+    certificate = Certificate(bound, later_gain * ceiling(taps, bound.cells), spec.feedback.extra_gain_db)
 
     compression, filters = None, {SPEECH_DB_SPL: taps}
-    if bands:
-        wide = wide_input(bands, compensation.taps)
-        bands, frac_bits = replace(bands, wide=wide), wide.out_frac_bits
     if settings and bands and stages.analysis:
         timing = settings.attack_ms, settings.release_ms
-        compression = design_compression(
-            prescription, ear, taps, stages.analysis, bands, device.full_scale_db_spl, *timing
-        )
+        with blame(spec, "fitting.gains"):
+            compression = design_compression(
+                prescription, ear, taps, stages.analysis, bands, device.full_scale_db_spl, *timing
+            )
         filters = {
             level: np.convolve(taps, bands.response(compression.speech_gains(level)))
             for level in COMPRESSION_LEVELS_DB_SPL
@@ -80,9 +82,25 @@ def _fit(
     resonance_db = max(ear.receiver.values.max(), 0) if ear.receiver else 0
     headroom_db = device.output_full_scale_db_spl + resonance_db - device.max_output_db_spl
     with blame(spec, "device.max_output_db_spl"):
-        limiter = design_limiter(headroom_db, frac_bits, rate, device.block_samples)
-    stages = replace(stages, compensation=compensation, compression=compression, bands=bands, limiter=limiter)
+        limiter = design_limiter(headroom_db, rate, device.block_samples)
+    controls = design_controls(limiter, compensation, compression, _identity(spec, stages, ear, bound))
+    stages = replace(
+        stages, controls=controls, compensation=compensation, compression=compression, limiter=limiter
+    )
     return stages, Wearer(prescription, ear, fits, certificate)
+
+
+def _identity(spec: Spec, stages: Stages, ear: Ear, bound: Bound) -> list[ArrayLike]:
+    """What a fitting's levels and its certificate rest on. A firmware refuses one made for other numbers."""
+    device, canceller, bands = spec.device, stages.canceller, stages.bands
+    assert spec.feedback
+    return [
+        [device.sample_rate_hz, device.block_samples, device.full_scale_db_spl, ear.calibration_db],
+        [spec.feedback.extra_gain_db, bands.energy_gain if bands else 1],
+        canceller.model() if canceller else [],
+        db(bound.cap.reshape(16, -1).min(axis=1)).round(1),
+        *(curve.values.round(1) if curve else [0] for curve in (ear.microphone, ear.receiver)),
+    ]
 
 
 def _notes(spec: Spec, feedback: Feedback, design: Design, wearer: Wearer) -> Iterator[str]:

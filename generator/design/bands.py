@@ -9,7 +9,7 @@ from ..arrays import Floats
 from ..products import COLUMN_GRAIN, ROW_GRAIN, Matrix
 from .analysis import Analysis
 from .framing import Framing, Task
-from .taps import MAX_ABSOLUTE_SUM, MIN_FRAC_BITS, Taps, quantise
+from .taps import MAX_ABSOLUTE_SUM, WIDE_BITS, quantise
 
 LOOK_AHEAD_MS = 2.9  # from the middle of the sound that a set of gains shapes to the end of its frame
 MAX_DELAY_MS = 8  # with one block; the look-ahead gives way to keep it
@@ -22,10 +22,8 @@ class WideInput:
     """The compensation's output is too wide for a 16-bit FIR, so it is filtered as two 16-bit halves."""
 
     in_shift: int  # leaves it one fraction bit
-    peak: int  # its largest magnitude then
-    clips: bool  # whether `peak` is enforced, and not merely proved
+    peak: int  # it is then clipped to this, 66 dB above full scale, so that the output fits 32 bits
     out_shift: int
-    out_frac_bits: int
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ class Bands:
         return np.concatenate([half[:0:-1], half])
 
 
-def design_bands(analysis: Analysis, block: int, least_gain: float) -> Bands:
+def design_bands(analysis: Analysis, block: int, least_gain: float, wide: bool = False) -> Bands:
     framing = analysis.framing
     hop, rate = framing.hop, framing.sample_rate_hz
     window = np.sin(np.pi * (np.arange(hop) + 0.5) / hop)
@@ -101,18 +99,11 @@ def design_bands(analysis: Analysis, block: int, least_gain: float) -> Bands:
     wanted = round(LOOK_AHEAD_MS * rate / 1000) + framing.lateness + hop // 2 - (hop - 1)
     wait = max(min(wanted, MAX_DELAY_MS * rate // 1000 - block - (hop - 1)), 0)
     matrix = Matrix("bands", integers, 0, vector_peak=1 << (GAIN_BITS - 1))
-    return Bands(framing, table, matrix, tap_bits, absolute_sum, wait, _switched_gain(least_gain) + rounding)
-
-
-def wide_input(bands: Bands, compensation: Taps) -> WideInput:
-    in_shift = compensation.frac_bits - 1
-    proved = (compensation.accumulator_peak >> in_shift) + 1
-    room = (
-        (2**31 - 2) * 2 ** (bands.tap_bits + 1) // bands.absolute_sum
-    )  # for the input times 2^out_frac_bits
-    out_frac_bits = min(max((room // proved).bit_length() - 1, MIN_FRAC_BITS), bands.tap_bits)
-    peak = min(proved, room >> out_frac_bits)
-    return WideInput(in_shift, peak, peak < proved, bands.tap_bits + 1 - out_frac_bits, out_frac_bits)
+    out_shift = tap_bits + 1 - WIDE_BITS
+    halves = WideInput(WIDE_BITS - 1, ((2**31 - 2) << out_shift) // absolute_sum, out_shift) if wide else None
+    return Bands(
+        framing, table, matrix, tap_bits, absolute_sum, wait, _switched_gain(least_gain) + rounding, halves
+    )
 
 
 def _switched_gain(least_gain: float) -> float:

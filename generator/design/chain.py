@@ -12,6 +12,7 @@ from .bands import Bands
 from .canceller import Canceller
 from .compensation import Compensation
 from .compression import Compression
+from .controls import Controls
 from .ear import Ear
 from .ecss import Ecss
 from .fit import Fit
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 class Stages:
     """The signal's way through the device, in order. An absent stage is None."""
 
+    controls: Controls | None = None
     ecss: Ecss | None = None
     canceller: Canceller | None = None
     compensation: Compensation | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..errors import InputError
 from ..readers.curves import Curve
 from .analysis import LEVEL_BITS, Analysis
 from .bands import Bands
@@ -19,7 +20,9 @@ SLOPE_BITS = 12
 RATE_BITS = 14
 DB_PER_LEVEL = 10 * np.log10(2)
 TOP_DB_SPL = 130.0
-_MAX_SLOPE = 2  # of gain against level, in dB per dB
+MAX_SLOPE_Q12 = 1 << SLOPE_BITS  # 2 dB of gain for each dB of level
+_SEGMENTS = 4  # that any device has room for in a fitting
+_MOST_SEGMENTS = 15
 
 # ANSI S3.22: a tone steps between two levels, and the output settles to within so many dB.
 _STEP_HZ, _STEP_DB_SPL, _ATTACK_WITHIN_DB, _RELEASE_WITHIN_DB = 2000.0, (55.0, 90.0), 3, 4
@@ -53,6 +56,10 @@ class Compression:
     @property
     def release_q14(self) -> int:
         return int(quantise(self.release, RATE_BITS))
+
+    @property
+    def max_segments(self) -> int:
+        return max(self.real.slopes.shape[1], _SEGMENTS)
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -97,11 +104,13 @@ def design_compression(
     levels = np.array(
         sorted({*targets.gains_db, *([max(SPEECH_DB_SPL + 15, knee_db_spl)] if ear.vent else [])})
     )
+    if len(levels) > _MOST_SEGMENTS + 1:
+        raise InputError(f"has gains at more than {_MOST_SEGMENTS - 1} input levels")
     # Against Q as it came out, so that gain which stability took is not taken again.
     achieved = np.maximum(np.abs(basis(2 * np.pi * hz / rate, len(compensation)) @ compensation), 1e-6)
     gains = np.log2([ear.filter_gain(hz, targets, level) / achieved for level in levels])
     corners = (levels - knee_db_spl) / DB_PER_LEVEL
-    slopes = (np.diff(gains, axis=0).T / np.diff(corners)).clip(-_MAX_SLOPE / 2, _MAX_SLOPE / 2)
+    slopes = (np.diff(gains, axis=0).T / np.diff(corners)).clip(-1, 1)
 
     def levels_of(level_db_spl: float, frequencies_hz: Floats, shares: Floats) -> Floats:
         power = 32768**2 / 2 * 10 ** ((level_db_spl - full_scale_db_spl) / 10)

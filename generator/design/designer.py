@@ -40,5 +40,5 @@ def _enhancer_and_bands(spec: Spec) -> Stages:
     tracker = design_tracker(depth_db, analysis) if method == "tracker" else None
     least_gain = tracker.floor if tracker and not spec.compression else 0
     # The floor's own rounding may leave a gain one step below it.
-    bands = design_bands(analysis, block, max(least_gain - 2**-14, 0))
+    bands = design_bands(analysis, block, max(least_gain - 2**-14, 0), wide=bool(spec.fitting))
     return Stages(ecss=ecss, analysis=analysis, tracker=tracker, bands=bands)

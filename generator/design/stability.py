@@ -57,6 +57,7 @@ class Bound:
 class Certificate:
     bound: Bound
     gain: Floats  # ceiling, in each cell, on everything from the canceller's output to the receiver
+    extra_gain_db: float = 0  # by which the spec lets the gain pass what is proved
 
     @property
     def margin_db(self) -> float:

@@ -9,7 +9,7 @@ from ..errors import InputError
 
 MAX_TAP = 32767
 MAX_ABSOLUTE_SUM = 65535  # times the largest sample, 32768, this stays below 2^31
-MIN_FRAC_BITS = 3  # the limiter's product drops two, and rounding needs one
+WIDE_BITS = 3  # fraction bits of the signal after Q: the limiter's product drops two, and rounding needs one
 MAX_FRAC_BITS = 30
 
 
@@ -47,7 +47,7 @@ def quantise(values: Floats | float, frac_bits: int) -> Ints:
 def quantise_taps(real: Floats) -> Taps:
     """Quantise with as many fraction bits as the accumulator's range allows."""
     room = MAX_ABSOLUTE_SUM / max(np.abs(real).sum(), 1e-12)
-    for frac_bits in range(min(int(np.log2(room)) + 1, MAX_FRAC_BITS), MIN_FRAC_BITS - 1, -1):
+    for frac_bits in range(min(int(np.log2(room)) + 1, MAX_FRAC_BITS), WIDE_BITS - 1, -1):
         taps = Taps(real, quantise(real, frac_bits), frac_bits)
         if taps.absolute_sum <= MAX_ABSOLUTE_SUM and np.abs(taps.integers).max() <= MAX_TAP:
             return taps

@@ -14,6 +14,7 @@ from stapes.generator.design.analysis import LEVEL_BITS
 from stapes.generator.design.bands import GAIN_BITS
 from stapes.generator.design.chain import Design
 from stapes.generator.design.spectrum import amplitude, db, response
+from stapes.generator.design.taps import WIDE_BITS
 
 from ..fixed.chain import Passage
 from ..probes import Probes
@@ -70,21 +71,22 @@ class Comparison:
         signal = heard
         if stages.compensation and reference.compensation:
             taps = stages.compensation.taps
-            signal = probed("compensation") / 2**taps.frac_bits
+            signal = probed("compensation") / 2**WIDE_BITS
             self._add(
                 "compensation",
                 signal,
                 reference.compensation.process(heard),
                 heard * _peak(taps.real),
-                steps=0,
+                steps=2**-WIDE_BITS,
             )
         if stages.bands and reference.bands:
             expected = reference.bands.process(signal, self._gains(passage, heard))
-            filtered = probed("bands") / 2**wide.out_frac_bits if (wide := stages.bands.wide) else out
+            filtered = probed("bands") / 2**WIDE_BITS if stages.bands.wide else out
             self._add("bands", filtered, expected, signal)
             signal = filtered
         if reference.limiter:
-            expected = reference.limiter.process(signal)
+            ceilings = self._probes.block.read(passage.trace, "controls", "ceiling_q30")[:, 0] / 2**30
+            expected = reference.limiter.process(signal, ceilings)
             self._add("limiter", out, expected, expected)
 
     def _gains(self, passage: Passage, heard: Floats) -> Floats:

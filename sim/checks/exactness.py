@@ -4,8 +4,10 @@ import numpy as np
 
 from stapes.generator.arrays import Ints
 from stapes.generator.errors import StapesError
+from stapes.generator.fitting import Status
 
 from ..engines.firmware import Firmware
+from ..events import Control, NewPath
 from ..fixed.chain import Passage
 from ..probes import Probes, Row
 
@@ -23,6 +25,13 @@ def replay(firmware: Firmware, passage: Passage, probes: Probes) -> None:
     ]
     if found:
         raise StapesError(min(found)[2])
+
+
+def replay_event(firmware: Firmware, event: Control | NewPath, expected: Status) -> None:
+    if not isinstance(event, NewPath) and (status := firmware.control(event)) != expected:
+        raise StapesError(
+            f"the C answers {status.name} to a {type(event).__name__}, the model {expected.name}"
+        )
 
 
 def _first_mismatch(row: Row, model: Ints, c: Ints, block_starts: Ints) -> list[tuple[int, int, str]]:

@@ -51,4 +51,7 @@ def certificate_check(wearer: Wearer) -> Check:
         if certificate.bound.parts
         else "the spec says that there is no acoustic path"
     )
-    return Check("Stability certificate", certificate.holds, detail)
+    beyond_db = certificate.bound.margin_db - certificate.margin_db
+    if beyond_db > 0 and certificate.extra_gain_db:
+        detail = f"as the spec asks, the gain passes what is proved by {beyond_db:.1f} dB; that rests on simulation"
+    return Check("Stability certificate", beyond_db <= certificate.extra_gain_db, detail)

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,16 @@ import numpy as np
 from stapes.generator.arrays import Ints, Samples
 from stapes.generator.design.chain import Design
 from stapes.generator.errors import StapesError
+from stapes.generator.fitting import Status
 from stapes.generator.render import render
 from stapes.generator.spec import Device
 from stapes.targets import Target
 
+from ..events import Control, Refit, Volume
 from ..probes import Probes
 from .program import MESSAGE_BYTES, EmulatedProgram, Program, build_program
 
-_RESET, _PROCESS = range(2)
+_RESET, _PROCESS, _VOLUME, _TRIM, _REFIT = range(5)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,14 @@ class Firmware:
             traces.append(words[:size])
             hops.append(words[size:])
         return np.concatenate(traces).reshape(-1, width), np.concatenate(hops)
+
+    def control(self, event: Control) -> Status:
+        if isinstance(event, Refit):
+            reply = self._program.call(_REFIT, b"\0" + event.fitting)
+        else:
+            levels = np.array(astuple(event), "<i4").tobytes()
+            reply = self._program.call(_VOLUME if isinstance(event, Volume) else _TRIM, levels)
+        return Status(_words(reply)[0])
 
     def costs(self, typical: Samples, extreme: Samples) -> Costs:
         """The mean is taken on the typical input; the worst block and the stack on both."""

@@ -7,11 +7,13 @@ import numpy as np
 
 from stapes.generator.arrays import Floats, Ints, Samples
 from stapes.generator.design.chain import Design
+from stapes.generator.fitting import Status
 
+from ..events import Control, NewPath
 from ..jit import jit, jit_with
 from ..loop import Air, circulate
 from ..probes import Probes
-from . import analysis, bands, canceller, compensation, compression, ecss, fir, limiter, tracker
+from . import analysis, bands, canceller, compensation, compression, controls, ecss, fir, limiter, tracker
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,10 @@ class FixedModel:
     def __init__(self, design: Design, path: Floats | None = None) -> None:
         stages, block = design.stages, design.device.block_samples
         self.probes = probes = Probes(stages.bands.framing.hop if stages.bands else block)
-        self._block, self._done = block, 0
+        self._block, self._done, self._controls = block, 0, stages.controls
         self._air = Air(design.modelled_path() if path is None else path)
         self._stages: tuple[Any, ...] = (
+            controls.create(stages.controls, block, probes) if stages.controls else None,
             ecss.create(stages.ecss, block, probes) if stages.ecss else None,
             canceller.create(stages.canceller, block, probes) if stages.canceller else None,
             compensation.create(stages.compensation, block, probes) if stages.compensation else None,
@@ -54,6 +57,13 @@ class FixedModel:
     @property
     def saturations(self) -> int:
         return sum(int(stage.saturations[0]) for stage in self._stages if hasattr(stage, "saturations"))
+
+    def control(self, event: Control | NewPath) -> Status:
+        if isinstance(event, NewPath):
+            self._air.change(event.taps)
+            return Status.OK
+        assert self._controls
+        return controls.control(self._stages[0], self._controls, event)
 
     def process(self, sound: Samples, traced: bool = False) -> Passage:
         """Carry on with a whole number of blocks."""
@@ -91,7 +101,17 @@ def _hop(analysing: Any, tracking: Any, compressing: Any, filtering: Any, log: _
 
 
 @jit
+def _refit(controlling: Any, compensating: Any, compressing: Any, limiting: Any) -> None:
+    limiting.limit[0] = controlling.fitting[0]
+    taken = 1 + compensation.fit(compensating, controlling.fitting[1:])
+    if compressing is not None:
+        compression.fit(compressing, controlling.fitting[taken:])
+    controlling.refitting[0] = 0
+
+
+@jit
 def _block(
+    controlling: Any,
     enhancing: Any,
     cancelling: Any,
     compensating: Any,
@@ -105,6 +125,11 @@ def _block(
     out: Ints,
 ) -> None:
     """Absent stages are None, and compiled out."""
+    if controlling is not None:
+        if controlling.refitting[0] and not limiting.gain_q30[0]:
+            _refit(controlling, compensating, compressing, limiting)
+        controls.process(controlling, heard)
+        heard = controlling.out
     if enhancing is not None:
         ecss.process(enhancing, heard)
         heard = enhancing.out
@@ -125,11 +150,13 @@ def _block(
             bands.process(filtering, signal[start:end], filtering.out[start:end])
         signal = filtering.out
     if limiting is not None:
-        limiter.process(limiting, signal, out)
+        limiter.process(limiting, signal, controlling.ceiling_q30[0], out)
     else:
         _copy(signal, out)
     if cancelling is not None:
         canceller.feed(cancelling, out)
+    if controlling is not None:
+        controls.finish(controlling, out)
 
 
 @jit

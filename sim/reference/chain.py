@@ -7,12 +7,14 @@ import numpy as np
 from stapes.generator.arrays import Floats, Samples
 from stapes.generator.design.chain import Design
 
+from ..events import Control, NewPath
 from ..loop import Air, circulate
 from .analysis import ReferenceAnalysis
 from .bands import ReferenceBands
 from .canceller import ReferenceCanceller
 from .compensation import ReferenceCompensation
 from .compression import ReferenceCompression
+from .controls import ReferenceControls
 from .ecss import ReferenceEcss
 from .limiter import ReferenceLimiter
 from .tracker import ReferenceTracker
@@ -23,6 +25,7 @@ class ReferenceModel:
 
     def __init__(self, design: Design, path: Floats | None = None) -> None:
         stages, block = design.stages, design.device.block_samples
+        self.controls = ReferenceControls(stages.controls) if stages.controls else None
         self.ecss = ReferenceEcss(stages.ecss) if stages.ecss else None
         self.canceller = ReferenceCanceller(stages.canceller, block) if stages.canceller else None
         self.compensation = ReferenceCompensation(stages.compensation) if stages.compensation else None
@@ -35,19 +38,36 @@ class ReferenceModel:
             self.rules["tracker"] = ReferenceTracker(stages.tracker), stages.analysis.narrow
         if stages.analysis and stages.compression:
             self.rules["compression"] = ReferenceCompression(stages.compression), stages.analysis.wide
-        path = design.modelled_path(quantised=False) if path is None else path
-        self._air = Air(path) if stages.canceller or path.any() else None
-        self._out = np.zeros(block)
+        self._air = Air(design.modelled_path(quantised=False) if path is None else path)
+        self._out = self._played = np.zeros(block)
+
+    def control(self, event: Control | NewPath) -> None:
+        if isinstance(event, NewPath):
+            self._air.change(event.taps)
+        elif self.controls:
+            self.controls.control(event)
 
     def process(self, sound: Samples | Floats) -> Floats:
         """Carry on with a whole number of blocks."""
-        if not self._air:
+        if not self.controls:  # so there is no loop either
             return self._forward(sound.astype(float))
         circuit = partial(circulate, ReferenceModel._step, False)
         return self._air.run(circuit, self, sound.astype(float), np.empty(len(sound)), self._out, sound)
 
     def _step(self, heard: Floats, out: Floats, _trace: object) -> None:
-        out[:] = self._forward(self.canceller.process(heard, out) if self.canceller else heard)
+        controls, limiter = self.controls, self.limiter
+        assert controls and limiter and self.compensation
+        if (fitting := controls.waiting) and not limiter.gain:
+            limiter.limit, controls.waiting = int(fitting["limit"][0]), None
+            self.compensation.taps = fitting["taps"] / 2.0 ** fitting["frac_bits"][0]
+            for rule, _ in self.rules.values():
+                if isinstance(rule, ReferenceCompression):
+                    rule.fit(fitting)
+        heard = controls.process(heard)
+        if self.canceller:
+            heard = self.canceller.process(heard, self._played)
+        self._played = limiter.process(self._forward(heard), controls.ceiling)
+        out[:] = controls.output_trim * self._played
 
     def _forward(self, heard: Floats) -> Floats:
         if self.ecss:
@@ -59,4 +79,4 @@ class ReferenceModel:
                 [rule.process(levels[:, rows]) for rule, rows in self.rules.values()] if len(levels) else [[]]
             )
             signal = self.bands.process(signal, np.prod(gains, axis=0))
-        return self.limiter.process(signal) if self.limiter else signal
+        return signal

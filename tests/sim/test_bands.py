@@ -118,7 +118,6 @@ def test_the_whole_aid_equals_the_model(tmp_path, target, rate, block):
 @pytest.mark.parametrize("gain_db", [-25, 62])
 def test_extreme_gains_through_the_band_filter(tmp_path, gain_db):
     design = stapes.design(flat_project(tmp_path, gain_db, feedback=NO_FEEDBACK, compression={}))
-    assert design.stages.bands.wide.clips == (gain_db > 0)
     assert failures(design, tmp_path) == []
 
 

@@ -46,7 +46,7 @@ def test_a_path_so_strong_that_it_clips_the_microphone(tmp_path):
             r"the (canceller|limiter) first differs at sample \d+",
         ),
         (
-            ("src/aid_compensation.c", r"(-?\d+),\n};", r"\1 + 1,\n};"),
+            ("src/aid_fitting.c", r"(-?\d+),\n};", r"\1 + 1,\n};"),
             "the compensation first differs at sample",
         ),
         (
@@ -55,7 +55,7 @@ def test_a_path_so_strong_that_it_clips_the_microphone(tmp_path):
         ),
         (("src/aid_limiter.c", r"abs32\(wide\[n\]\)\)", "abs32(wide[n & ~1]))"), "the limiter first differs"),
         (
-            ("src/aid_limiter.c", r"peak <= WIDE_LIMIT", r"\g<0> + (1 << FRAC_BITS)"),
+            ("src/aid_limiter.c", r"peak <= limit\)", "peak <= limit + 8)"),
             "the limiter first differs",
         ),
         (
@@ -64,7 +64,7 @@ def test_a_path_so_strong_that_it_clips_the_microphone(tmp_path):
         ),
         (("include/aid.h", r"RATE_HZ 16000", "RATE_HZ 48000"), "the header's constants"),
         (("manifest.json", r'"limit": ', '"limit": 1'), "manifest.json does not describe"),
-        (("src/aid.c", r"size_t i = 0", "size_t i = 4"), "C equals the model"),
+        (("src/aid.c", r"size_t i = 0", "size_t i = 40"), "C equals the model"),
         (("src/aid.c", r"i < sizeof", "i <= sizeof"), "wrote outside"),
         (("src/aid_limiter.c", r"\(\(uint32_t\)peak << zeros\)", "((uint32_t)(peak << zeros))"), "UBSan"),
         (("src/aid_limiter.c", r"return held;", "return held"), "compiling"),
