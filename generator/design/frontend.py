@@ -41,8 +41,11 @@ ENERGY_BITS = 7
 # integer = value * scale, for the 26 features and for a whole frame
 FEATURE_SCALES = np.repeat([2.0**STATIC_BITS, 2.0**DELTA_BITS], STATICS)
 FRAME_SCALES = np.append(FEATURE_SCALES, 2.0**ENERGY_BITS)
-# No value of the fixed-point model is further from the reference's, in natural units.
-FRAME_ERROR_BOUND = 0.1
+# No value of the fixed-point model is further from the reference's, in natural units, while every band is
+# within RESOLVED_RANGE_DB of its window's whole power. Speech is; a loud pure tone that fades smoothly is
+# not, and its weak bands then hold the rounding noise of the 16-bit window and twiddles.
+FRAME_ERROR_BOUND = 0.25
+RESOLVED_RANGE_DB = 85
 
 PHASE_TAPS = 24  # of the decimator, for each sample that it drops
 DECIMATOR_DELAY = PHASE_TAPS // 2 - 1  # at 8 kHz

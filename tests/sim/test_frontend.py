@@ -15,6 +15,7 @@ from stapes.generator.design.frontend import (
     DEVICE_RATES_HZ,
     FRAME_ERROR_BOUND,
     FRAME_SCALES,
+    RESOLVED_RANGE_DB,
     design_frontend,
 )
 from stapes.generator.errors import InputError
@@ -73,6 +74,18 @@ def test_model_follows_reference(rate):
 def test_model_follows_reference_on_any_tone(hz, level_dbfs, offset):
     samples = as_samples(sine(16000, hz, 32768 * 10 ** (level_dbfs / 20)) + offset)
     assert error(design_frontend(16000), samples).max() <= FRAME_ERROR_BOUND
+
+
+def test_model_follows_reference_over_the_stated_range():
+    """A loud tone whose smooth pulses leak nothing, over noise that sinks."""
+    noise = np.random.default_rng(6).normal(size=40000) * np.geomspace(100, 0.1, 40000)
+    samples = as_samples(sine(8000, 3300, 32000, 5) * sine(8000, 19.9, 1, 5) ** 2 + noise)
+    errors = error(NARROW, samples)[:, :13].max(axis=1)
+    starts = NARROW.first_sample - NARROW.delay + 80 * np.arange(len(errors))
+    windows = np.convolve(samples, [1, -0.97])[starts[:, None] + np.arange(200)] * NARROW.window
+    power = np.abs(np.fft.rfft(windows, 256)) ** 2
+    range_db = 10 * np.log10(power.sum(axis=1) / (power @ NARROW.mel.T + 1).min(axis=1))
+    assert errors[range_db <= RESOLVED_RANGE_DB].max() <= FRAME_ERROR_BOUND < errors.max()
 
 
 def test_level_moves_only_the_first_static_and_the_energy():
