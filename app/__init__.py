@@ -5,7 +5,7 @@ Each command of the command line is the function of the same name here.
 
 from stapes.generator.errors import InputError, StapesError
 
-from .api import build, design, fit, list_targets, new, process, recognize, run, train, verify
+from .api import build, design, fit, list_targets, measure, new, process, recognize, run, train, verify
 
 __all__ = [
     "InputError",
@@ -14,6 +14,7 @@ __all__ = [
     "design",
     "fit",
     "list_targets",
+    "measure",
     "new",
     "process",
     "recognize",

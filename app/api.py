@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from stapes.generator.arrays import Floats, Samples
     from stapes.generator.design.chain import Design
     from stapes.generator.spec import Spec
+    from stapes.sim.identification import MeasuredPath
 
     from .recognition import Recognized
     from .refitting import Fitted
@@ -160,6 +161,15 @@ def fit(
     )
 
 
+def measure(
+    spec: str | Path, recording: str | Path, output: str | Path, *, channel: int | None = None
+) -> MeasuredPath:
+    """Estimate a feedback path, delay included, from a recording of the firmware's probe, and write it."""
+    from .measuring import measure_path
+
+    return measure_path(design(spec), Path(recording), Path(output), channel)
+
+
 def train(
     indexes: Sequence[str | Path],
     output: str | Path,
@@ -210,7 +220,12 @@ def _design(spec: str | Path, progress: Progress) -> tuple[Spec, Design]:
 
     loaded = load_spec(spec)
     progress("Designing")
-    return loaded, design_spec(loaded)
+    designed = design_spec(loaded)
+    if designed.self_test:
+        from stapes.sim.self_test import with_checksum
+
+        designed = with_checksum(designed)
+    return loaded, designed
 
 
 def _target(name: str) -> Target:

@@ -114,6 +114,21 @@ def fit(
 
 
 @app.command()
+def measure(
+    spec: Spec,
+    recording: Annotated[
+        Path, typer.Argument(help="The microphone's samples, from the probe's first block.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV to write.")],
+    channel: Annotated[int | None, typer.Option(help="Of the recording, from 1. Default: the first.")] = None,
+) -> None:
+    """Estimate a feedback path, delay included, from a recording of the probe."""
+    path = api.measure(spec, recording, output, channel=channel)
+    print(f"The path starts after {path.delay_samples} samples, and is {path.snr_db:.0f} dB above the noise.")
+    print(f"Add {output} to feedback.paths, with delay_samples = 0.")
+
+
+@app.command()
 def train(
     index: Annotated[list[Path], typer.Argument(help="CSVs of clips, or folders with a subfolder a word.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The model to write.")],

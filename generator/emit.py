@@ -23,11 +23,8 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
     prefix = design.device.name
     firs = {shape.name: fir_code(shape, target, prefix) for shape in _fir_shapes(design)}
     recogniser, controls = design.recogniser, design.stages.controls
-    modules = [
-        *design.stages.names,
-        *["fitting"] * bool(controls),
-        *(recogniser.sources if recogniser else ()),
-    ]
+    extras = {"fitting": controls, "probe": design.probe, "self_test": design.self_test}
+    modules = [*design.stages.names, *filter(extras.get, extras), *(recogniser.sources if recogniser else ())]
     sources = {f"src/{prefix}.c": "chain.c"} | {f"src/{prefix}_{name}.c": f"{name}.c" for name in modules}
     headers = ["stages", "ops", *(recogniser.headers if recogniser else ())]
     templates = sources | {f"src/{prefix}_{name}.h": f"{name}.h" for name in headers}

@@ -74,6 +74,7 @@ class Device(Section):
     input_full_scale_db_spl: Level | None = None
     output_full_scale_db_spl: Level | None = None
     max_output_db_spl: Level = 105
+    self_test: bool = False
 
     @property
     def full_scale_db_spl(self) -> float:
@@ -124,6 +125,8 @@ class Feedback(Section):
     uncertainty: Annotated[float | Path, BeforeValidator(_uncertainty)] = 0.75
     adaptive: bool = False
     extra_gain_db: float = Field(default=0, ge=0, le=40)
+    probe: bool = False
+    probe_db_spl: float = Field(default=65, ge=40, le=85)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -192,7 +195,7 @@ class Spec(Section):
         if not self.fitting:
             given = {
                 "compression": self.compression,
-                "feedback": self.feedback and self.feedback.paths,
+                "feedback": self.feedback and (self.feedback.paths or self.feedback.probe),
                 "responses": self.responses.model_fields_set,
             }
             if section := next((name for name in given if given[name]), None):

@@ -1,4 +1,4 @@
-"""Measurements of the fixed-point model in open loop, made as on a bench."""
+"""Measurements of a running device, made as on a bench."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,8 @@ from stapes.generator.arrays import Floats, Samples
 from stapes.generator.design.chain import Design
 
 from .fixed.chain import FixedModel
-from .signals import at_level, speech_noise, to_samples, whole_blocks
+from .signals import at_level, speech_noise, to_samples
+from .simulation import Running
 
 
 @dataclass(frozen=True)
@@ -19,14 +20,23 @@ class GainCurves:
 
 
 def without_enhancer(design: Design) -> Design:
-    """An enhancer takes any steady test sound for noise."""
-    return replace(design, stages=replace(design.stages, tracker=None))
+    """An enhancer takes any steady test sound for noise, so it is kept from attenuating."""
+    tracker = replace(design.stages.tracker, floor=1.0) if design.stages.tracker else None
+    stages = replace(design.stages, tracker=tracker, ecss=None)
+    return replace(design, stages=stages, recogniser=None, self_test=None)
 
 
-def play(design: Design, sound: Samples) -> Samples:
-    """The output, moved back by the device's delay."""
-    padded = whole_blocks(np.pad(sound, (0, design.delay_samples)), design.device.block_samples)
-    return FixedModel(design).process(padded).out[design.delay_samples :][: len(sound)]
+def play(device: Design | Running, sound: Samples) -> Samples:
+    """The output, moved back by the device's delay. A design is run afresh, in open loop."""
+    running = device if isinstance(device, Running) else Running(device, FixedModel(device))
+    delay = running.design.delay_samples
+    return running.process(np.pad(sound, (0, delay)))[delay:]
+
+
+def settling_s(design: Design) -> float:
+    """Long enough for the limiter and the compressor."""
+    compression = design.stages.compression
+    return 0.1 + (2 * max(compression.attack_ms, compression.release_ms) / 1000 if compression else 0)
 
 
 def band_gains_db(sound: Samples, out: Samples, frequencies_hz: Floats, sample_rate_hz: int) -> Floats:
@@ -39,9 +49,8 @@ def band_gains_db(sound: Samples, out: Samples, frequencies_hz: Floats, sample_r
 
 def gain_curves(design: Design, levels_db_spl: Floats, frequencies_hz: Floats) -> GainCurves:
     """The settled gain for steady noise with the spectrum of speech."""
-    rate, compression = design.device.sample_rate_hz, design.stages.compression
-    settle_s = 0.15 + (2 * max(compression.attack_ms, compression.release_ms) / 1000 if compression else 0)
-    noise, gains = speech_noise(settle_s + 0.25, rate), []
+    rate = design.device.sample_rate_hz
+    noise, gains = speech_noise(settling_s(design) + 0.3, rate), []
     for level in levels_db_spl:
         sound = to_samples(at_level(noise, level, design.device.full_scale_db_spl))
         out = play(without_enhancer(design), sound)
@@ -49,25 +58,17 @@ def gain_curves(design: Design, levels_db_spl: Floats, frequencies_hz: Floats) -
     return GainCurves(levels_db_spl, frequencies_hz, np.array(gains))
 
 
-def settling_ms(design: Design, start_s: float = 0) -> tuple[float, float]:
+def settling_ms(device: Design | Running, start_s: float = 0) -> tuple[float, float]:
     """Attack and release after ANSI S3.22: a 2 kHz tone steps from 55 to 90 dB SPL and back.
 
     They are the times until the output stays within 3 and 4 dB of where it ends.
     """
-    rate, compression = design.device.sample_rate_hz, design.stages.compression
-    hold = round(
-        rate
-        * (
-            0.3
-            + start_s
-            + (4 * max(compression.attack_ms, compression.release_ms) / 1000 if compression else 0)
-        )
-    )
-    envelope = np.repeat(10 ** (np.array([55, 90, 55]) / 20), hold) / 10 ** (
-        design.device.full_scale_db_spl / 20
-    )
+    design = device.design if isinstance(device, Running) else device
+    rate = design.device.sample_rate_hz
+    hold = round(rate * (0.1 + start_s + 2 * settling_s(design)))
+    envelope = np.repeat(10 ** ((np.array([55, 90, 55]) - design.device.full_scale_db_spl) / 20), hold)
     phase = 2 * np.pi * 2000 / rate * np.arange(3 * hold)
-    out = play(without_enhancer(design), to_samples(32767 * envelope * np.sin(phase)))
+    out = play(device, to_samples(32767 * envelope * np.sin(phase)))
     cycle = np.ones(round(rate / 1000))  # two of them
     level_db = 20 * np.log10(np.abs(np.convolve(out * np.exp(-1j * phase), cycle, "same")) + 1e-9)
 

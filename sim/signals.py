@@ -74,9 +74,9 @@ def adversarial(design: Design) -> Samples:
 
 def grazes(taps: Floats, limit: int, sample_rate_hz: int) -> Samples:
     """Clicks that the filter takes to just either side of the limit, each after a full release."""
-    clicks = np.random.default_rng(3).standard_normal((20000, 3))
-    shapes = np.array([np.convolve(row, taps) for row in np.eye(3)])
-    clicks = to_samples(clicks * limit / np.maximum(np.abs(clicks @ shapes).max(axis=1, keepdims=True), 1e-9))
+    draws = np.random.default_rng(3).standard_normal((20000, 3))
+    shapes = np.array([np.pad(taps, (lag, 2 - lag)) for lag in range(3)])
+    clicks = to_samples(draws * limit / np.maximum(np.abs(draws @ shapes).max(axis=1, keepdims=True), 1e-9))
     over = np.abs(clicks @ shapes).max(axis=1) - limit
     chosen = clicks[[np.abs(over - steps).argmin() for steps in (-0.4, 0.1, 0.3, 0.6, 1, 2)]]
     spaced = np.pad(np.vstack([chosen, -chosen.clip(-32767)]), [(0, 0), (0, sample_rate_hz // 20)])

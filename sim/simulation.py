@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from stapes.generator.arrays import Floats, Samples
@@ -12,11 +13,49 @@ from stapes.generator.errors import InputError
 from stapes.generator.output import write_folder
 from stapes.targets import all_targets
 
-from .checks.exactness import replay
-from .engines.firmware import start_firmware
+from .checks.exactness import replay, replay_event
+from .engines.firmware import Firmware, start_firmware
+from .events import Control, NewPath
 from .fixed.chain import FixedModel
 from .reference.chain import ReferenceModel
 from .signals import whole_blocks
+
+
+@dataclass(frozen=True)
+class Running:
+    """The model closes the loop. Compiled C hears what the model heard, and must answer the same."""
+
+    design: Design
+    model: FixedModel
+    firmware: Firmware | None = None
+
+    def process(self, sound: Samples) -> Samples:
+        """Sound that is not whole blocks is followed by a little silence."""
+        blocks = whole_blocks(sound, self.design.device.block_samples)
+        passage = self.model.process(blocks, traced=bool(self.firmware))
+        if self.firmware:
+            replay(self.firmware, passage, self.model.probes)
+        return passage.out[: len(sound)]
+
+    def control(self, event: Control | NewPath) -> None:
+        status = self.model.control(event)
+        if self.firmware:
+            replay_event(self.firmware, event, status)
+
+
+@contextmanager
+def start(design: Design, engine: str = "fixed", path: Floats | None = None) -> Iterator[Running]:
+    """`engine` is `fixed`, `host` or a core."""
+    model = FixedModel(design, path)
+    if engine == "fixed":
+        yield Running(design, model)
+        return
+    target = all_targets()["portable" if engine == "host" else engine]
+    with tempfile.TemporaryDirectory(prefix="stapes-") as folder:
+        write_folder(Path(folder), emit(design, target))
+        with start_firmware(Path(folder), design, model.probes, target) as firmware:
+            firmware.reset()
+            yield Running(design, model, firmware)
 
 
 def simulate(
@@ -34,24 +73,7 @@ def simulate(
     taps = None if path is None else design.paths[path - 1].taps
     if engine == "reference":
         model, block = ReferenceModel(design, taps), design.device.block_samples
-        return (model.process(whole_blocks(chunk, block))[: len(chunk)] for chunk in chunks)
-    return _integers(design, chunks, engine, taps)
-
-
-def _integers(
-    design: Design, chunks: Iterable[Samples], engine: str, path: Floats | None
-) -> Iterator[Samples]:
-    """The model closes the loop. Compiled C hears what the model heard, and must answer the same."""
-    model, firmware = FixedModel(design, path), None
-    with ExitStack() as stack:
-        if engine != "fixed":
-            target = all_targets()["portable" if engine == "host" else engine]
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stapes-")))
-            write_folder(folder, emit(design, target))
-            firmware = stack.enter_context(start_firmware(folder, design, model.probes, target))
-            firmware.reset()
-        for chunk in chunks:
-            passage = model.process(whole_blocks(chunk, design.device.block_samples), traced=bool(firmware))
-            if firmware:
-                replay(firmware, passage, model.probes)
-            yield passage.out[: len(chunk)]
+        yield from (model.process(whole_blocks(chunk, block))[: len(chunk)] for chunk in chunks)
+        return
+    with start(design, engine, taps) as running:
+        yield from map(running.process, chunks)

@@ -17,7 +17,7 @@ from stapes.targets import all_targets
 
 from .checks import Check
 from .checks.accuracy import Agreement, Comparison
-from .checks.exactness import replay, replay_event
+from .checks.exactness import check_extras, replay, replay_event
 from .checks.requirements import requirement_checks
 from .checks.safety import RingOut, certificate_check, howl_check, limit_check, ring_out
 from .engines.firmware import Costs, Firmware, start_firmware
@@ -102,6 +102,9 @@ def verify_firmware(
         for trial in [*open_trials(design), *howl_trials(design), *extra_trials]:
             progress(f"Running {trial.name}")
             _run(trial, result)
+        for build, firmware in _running(result):
+            with build.noting_fault("after the trials"):
+                check_extras(firmware, design)
         progress("Counting instructions")
         _count(result)
     if design.recogniser:

@@ -9,6 +9,7 @@ import numpy as np
 
 from stapes.generator.design.chain import Wearer
 from stapes.generator.design.prescription import NAL_HZ
+from stapes.sim.coupler import box_results
 from stapes.sim.engines.firmware import Costs
 from stapes.sim.verification import Verification
 
@@ -27,6 +28,7 @@ def facts(result: Verification, notes: tuple[str, ...], compiler: str | None) ->
         "device": design.device.model_dump() | {"stages": design.parts, "delay_ms": design.delay_ms},
         **(_wearer(design.wearer) if design.wearer else {}),
         **({"recognition": result.recognition.facts} if result.recognition else {}),
+        **_test_box(result),
         "compiler": compiler or f"zig cc {version('ziglang')}",
         "targets": {
             target: {"bit_exact": result.bit_exact(target)}
@@ -38,6 +40,12 @@ def facts(result: Verification, notes: tuple[str, ...], compiler: str | None) ->
         "saturations": result.saturations,
         "not_checked": list(_not_checked(result)),
     }
+
+
+def _test_box(result: Verification) -> dict[str, Any]:
+    """Only of code that was found sound."""
+    sound = not any(build.fault for build in result.builds)
+    return {"test_box": asdict(box_results(result.design))} if result.design.wearer and sound else {}
 
 
 def _wearer(wearer: Wearer) -> dict[str, Any]:

@@ -45,10 +45,16 @@ def before_and_after(design: Design, recording: Path | None) -> list[Clip]:
 
 
 def clip(title: str, caption: str, samples: Samples, rate: int) -> Clip:
-    scaled = to_samples(samples * (_PLAYBACK_PEAK / max(np.abs(samples.astype(float)).max(), 1)))
-    soundfile.write(audio := io.BytesIO(), scaled, rate, format="FLAC")
-    uri = "data:audio/flac;base64," + base64.b64encode(audio.getvalue()).decode()
-    return Clip(plot(title, caption, _spectrogram, scaled, rate), uri)
+    return Clip(plot(title, caption, _spectrogram, _moderate(samples), rate), audio_uri(samples, rate))
+
+
+def audio_uri(samples: Samples, rate: int) -> str:
+    soundfile.write(audio := io.BytesIO(), _moderate(samples), rate, format="FLAC")
+    return "data:audio/flac;base64," + base64.b64encode(audio.getvalue()).decode()
+
+
+def _moderate(samples: Samples) -> Samples:
+    return to_samples(samples.astype(float) * _PLAYBACK_PEAK / max(np.abs(samples.astype(float)).max(), 1))
 
 
 def _spectrogram(axes: Axes, samples: Samples, rate: int) -> None:

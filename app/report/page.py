@@ -13,6 +13,7 @@ from stapes.sim.verification import Verification
 
 from . import plots
 from .listening import before_and_after
+from .path_change import path_changes
 from .plots import Plot, plot
 
 
@@ -26,6 +27,11 @@ def page(result: Verification, facts: dict[str, Any], recording: Path | None) ->
 
         figures += recognition_plots(result.recognition)
     clips = before_and_after(design, recording) if design.stages.bands or design.stages.ecss else []
+    if design.paths:
+        clips += path_changes(design)
+    if box := facts.get("test_box"):
+        caption = "Simulated: the output for tones. 60 dB SPL is at the reference test setting."
+        figures.append(plot("Test box", caption, plots.test_box, box))
     return environment.get_template("page.html.j2").render(report=facts, plots=figures, clips=clips)
 
 

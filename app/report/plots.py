@@ -116,3 +116,16 @@ def input_output(axes: Axes, wearer: Wearer, curves: GainCurves) -> None:
         axes.plot(levels, levels + achieved[:, i], color=colour, lw=2, label=f"{hz[i]:g} Hz")
     axes.set(xlabel="Input, dB SPL", ylabel="Output, dB SPL")
     axes.legend(loc="lower right")
+
+
+def test_box(axes: Axes, box: dict[str, Any]) -> None:
+    curves = {
+        "90 dB SPL (OSPL90)": box["ospl90_db_spl"],
+        "60 dB SPL": box["response_db_spl"],
+        "50 dB SPL, full on": np.add(box["full_on_gain_db"], 50),
+    }
+    for (name, levels), colour in zip(curves.items(), _COLOURS, strict=False):
+        axes.plot(box["frequencies_hz"], levels, color=colour, lw=2, label=name)
+    axes.set(ylabel="Output, dB SPL")
+    log_frequency(axes, 8000)
+    axes.legend(loc="lower right")

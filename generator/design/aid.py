@@ -19,6 +19,7 @@ from .inputs import load_ear, load_prescription, load_uncertainty
 from .limiter import design_limiter
 from .paths import load_paths
 from .prescription import SPEECH_DB_SPL, Prescription
+from .probe import design_probe
 from .spectrum import amplitude, ceiling, db
 from .stability import Bound, Certificate, mismatch_bound
 
@@ -44,7 +45,14 @@ def design_aid(spec: Spec, stages: Stages) -> Design:
         cover_no_path="uncertainty" not in feedback.model_fields_set,
     )
     stages, wearer = _fit(spec, replace(stages, canceller=canceller), prescription, ear, bound)
-    design = Design(device, stages, paths, wearer)
+    assert stages.limiter
+    with blame(spec, "feedback.probe_db_spl"):
+        probe = (
+            design_probe(device, feedback.probe_db_spl, stages.limiter.limit, ear.resonance_db)
+            if feedback.probe
+            else None
+        )
+    design = Design(device, stages, paths, wearer, probe=probe)
     return replace(design, notes=tuple(_notes(spec, feedback, design, wearer)))
 
 
@@ -79,8 +87,7 @@ def _fit(
         }
     fits = {level: assess_fit(filters[level], prescription, level, ear, bound, cap) for level in filters}
 
-    resonance_db = max(ear.receiver.values.max(), 0) if ear.receiver else 0
-    headroom_db = device.output_full_scale_db_spl + resonance_db - device.max_output_db_spl
+    headroom_db = device.output_full_scale_db_spl + ear.resonance_db - device.max_output_db_spl
     with blame(spec, "device.max_output_db_spl"):
         limiter = design_limiter(headroom_db, rate, device.block_samples)
     controls = design_controls(limiter, compensation, compression, _identity(spec, stages, ear, bound))

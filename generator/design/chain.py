@@ -20,6 +20,8 @@ from .framing import Task
 from .limiter import Limiter
 from .paths import FeedbackPath
 from .prescription import SPEECH_DB_SPL, Prescription
+from .probe import Probe
+from .self_test import SelfTest
 from .stability import Certificate
 from .tracker import Tracker
 
@@ -80,6 +82,8 @@ class Design:
     notes: tuple[str, ...] = ()  # what the user should know about their files and settings
     recogniser: "Recogniser | None" = None  # beside the chain, outside the audio interrupt
     listens_to_output: bool = False  # or else to the input, less any feedback
+    probe: Probe | None = None
+    self_test: SelfTest | None = None
 
     @property
     def parts(self) -> list[str]:

@@ -10,6 +10,7 @@ from .bands import design_bands
 from .chain import Design, Stages
 from .ecss import design_ecss
 from .framing import design_framing
+from .self_test import design_self_test
 from .tracker import design_tracker
 
 
@@ -17,6 +18,10 @@ def design(spec: Spec) -> Design:
     """Design every stage that the spec asks for."""
     stages = _enhancer_and_bands(spec)
     chain = design_aid(spec, stages) if spec.fitting else Design(spec.device, stages)
+    if spec.device.self_test:
+        chain = replace(
+            chain, self_test=design_self_test(spec.device.sample_rate_hz, spec.device.block_samples)
+        )
     if not spec.recognition:
         return chain
     from .recogniser import design_recogniser

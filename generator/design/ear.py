@@ -22,6 +22,11 @@ class Ear:
     receiver: Curve | None = None
     vent: Curve | None = None  # in dB: the sound that reaches the ear past the aid
 
+    @property
+    def resonance_db(self) -> float:
+        """How much louder than the calibration the receiver can be."""
+        return max(float(self.receiver.values.max()), 0) if self.receiver else 0
+
     def gain_db(self, frequencies_hz: Floats, filter_gain: Floats) -> Floats:
         """The aid's delay turns the phase between its sound and the vent's quickly, so their powers add."""
         aided = filter_gain * self._transducers(frequencies_hz)

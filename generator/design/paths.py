@@ -11,6 +11,7 @@ from ..readers.paths import at_device_rate, read_impulse_responses
 from ..spec import Device, Feedback
 
 MAX_PATHS = 256
+MEASURED_SIGNATURE = b"# Measured by Stapes through the device: delay included."
 EARLY_ENERGY = 1e-3  # less of a path than this, before one block has passed, is the measurement's noise
 
 
@@ -33,6 +34,11 @@ def load_paths(feedback: Feedback, device: Device) -> tuple[FeedbackPath, ...]:
     delay = 2 * block if feedback.delay_samples is None else feedback.delay_samples
     paths: dict[str, FeedbackPath] = {}
     for source in feedback.paths:
+        with source.file.open("rb") as file:
+            if feedback.delay_samples and file.read(len(MEASURED_SIGNATURE)) == MEASURED_SIGNATURE:
+                raise InputError(
+                    f"{source.file}: includes the loop's delay, so feedback.delay_samples must be 0"
+                )
         file_rate = feedback.sample_rate_hz or rate
         for recording in read_impulse_responses(source.file, file_rate, source.variable, source.columns):
             silent = min(delay, block)  # kept clear of the resampler's pre-ringing

@@ -35,6 +35,7 @@ class AudioReader:
                     f"{path}: its sample rate, {sound.samplerate} Hz, is outside "
                     f"{RATE_RANGE_HZ[0]} to {RATE_RANGE_HZ[1]} Hz"
                 )
+            self.file_rate_hz: int = sound.samplerate
             self.frames: int = int(sound.frames * sample_rate_hz / sound.samplerate + 0.5)
             if self.frames == 0:
                 raise InputError(f"{path}: holds no audio: less than one sample at {sample_rate_hz} Hz")

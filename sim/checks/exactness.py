@@ -3,12 +3,14 @@
 import numpy as np
 
 from stapes.generator.arrays import Ints
+from stapes.generator.design.chain import Design
 from stapes.generator.errors import StapesError
 from stapes.generator.fitting import Status
 
 from ..engines.firmware import Firmware
 from ..events import Control, NewPath
 from ..fixed.chain import Passage
+from ..fixed.probe import probe_samples
 from ..probes import Probes, Row
 
 
@@ -32,6 +34,15 @@ def replay_event(firmware: Firmware, event: Control | NewPath, expected: Status)
         raise StapesError(
             f"the C answers {status.name} to a {type(event).__name__}, the model {expected.name}"
         )
+
+
+def check_extras(firmware: Firmware, design: Design) -> None:
+    if design.self_test and firmware.self_test() is not Status.OK:
+        raise StapesError("the self-test fails")
+    if design.probe:
+        expected = np.pad(probe_samples(design.probe), (0, design.device.block_samples))
+        if not np.array_equal(firmware.probe(), expected):
+            raise StapesError("the probe differs from the model's")
 
 
 def _first_mismatch(row: Row, model: Ints, c: Ints, block_starts: Ints) -> list[tuple[int, int, str]]:

@@ -20,7 +20,7 @@ from ..events import Control, Refit, Volume
 from ..probes import Probes
 from .program import MESSAGE_BYTES, EmulatedProgram, Program, build_program
 
-_RESET, _PROCESS, _VOLUME, _TRIM, _REFIT = range(5)
+_RESET, _PROCESS, _VOLUME, _TRIM, _REFIT, _SELF_TEST, _PROBE = range(7)
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,13 @@ class Firmware:
             levels = np.array(astuple(event), "<i4").tobytes()
             reply = self._program.call(_VOLUME if isinstance(event, Volume) else _TRIM, levels)
         return Status(_words(reply)[0])
+
+    def self_test(self) -> Status:
+        return Status(_words(self._program.call(_SELF_TEST))[0])
+
+    def probe(self) -> Ints:
+        """All that the probe plays, and the block after it."""
+        return _words(self._program.call(_PROBE))
 
     def costs(self, typical: Samples, extreme: Samples) -> Costs:
         """The mean is taken on the typical input; the worst block and the stack on both."""

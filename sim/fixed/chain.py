@@ -30,7 +30,7 @@ class Passage:
 class _HopLog(NamedTuple):
     row: Ints
     rows: Ints
-    count: Ints
+    filled: Ints
 
 
 class FixedModel:
@@ -96,8 +96,8 @@ def _hop(analysing: Any, tracking: Any, compressing: Any, filtering: Any, log: _
         compression.process(compressing, levels_q9[-count:])
         bands.apply(filtering, compressing.gains_q14)
     bands.synthesise(filtering)
-    _copy(log.row, log.rows[log.count[0]])
-    log.count[0] += 1
+    _copy(log.row, log.rows[log.filled[0]])
+    log.filled[0] += 1
 
 
 @jit

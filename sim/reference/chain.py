@@ -75,8 +75,6 @@ class ReferenceModel:
         signal = self.compensation.process(heard) if self.compensation else heard
         if self.analysis and self.bands:
             levels = self.analysis.process(heard)
-            gains = (
-                [rule.process(levels[:, rows]) for rule, rows in self.rules.values()] if len(levels) else [[]]
-            )
-            signal = self.bands.process(signal, np.prod(gains, axis=0))
+            gains = [rule.process(levels[:, rows]) for rule, rows in self.rules.values() if len(levels)]
+            signal = self.bands.process(signal, np.prod(gains, axis=0) if gains else levels)
         return signal

@@ -1,0 +1,68 @@
+"""A feedback path, from what the microphone recorded while the probe played."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stapes.generator.arrays import Floats, Samples
+from stapes.generator.design.probe import PERIODS, Probe
+from stapes.generator.errors import InputError
+
+from .fixed.probe import probe_samples
+
+LEAST_SNR_DB = 20
+_SIGNIFICANT = 6  # standard deviations of the noise, which noise alone does not reach in a period
+_EARLY_TAPS, _LATE_TAPS = 4, 16  # kept about the significant ones
+
+
+@dataclass(frozen=True)
+class MeasuredPath:
+    taps: Floats  # delay included
+    delay_samples: int  # to its first significant tap
+    snr_db: float
+
+
+def identify(probe: Probe, recording: Samples, block: int) -> MeasuredPath:
+    """The recording starts with the input block that came with the probe's first output block."""
+    period, end = probe.period, PERIODS * probe.period
+    if len(recording) < end:
+        raise InputError(f"has {len(recording)} samples, but the probe takes {end}")
+    periods = recording[period:end].reshape(-1, period).astype(float)
+    if (np.abs(periods) >= 32767).mean() > 1e-3:
+        raise InputError("is clipped; record in quiet, or lower feedback.probe_db_spl")
+    # The periods should be alike. Weighing each by how far it strays keeps out a knock or a word.
+    weights = 1 / np.maximum((periods - np.median(periods, axis=0)).var(axis=1), 1 / 12)
+    spectrum = np.fft.rfft(np.average(periods, axis=0, weights=weights))
+    spectrum[0] = 0  # the microphone's offset
+    taps = np.fft.irfft(spectrum / np.fft.rfft(probe_samples(probe)[period : 2 * period]), period)
+    taps -= np.median(taps)
+
+    noise = max(1.4826 * np.median(np.abs(taps)), 1e-3 * np.abs(taps).max() / _SIGNIFICANT)
+    found = np.flatnonzero(np.abs(taps) > _SIGNIFICANT * noise)
+    if not len(found):
+        raise InputError("holds no echo of this spec's probe")
+    if found[0] < block or np.abs(taps).argmax() > period // 2:
+        raise InputError("has the echo sooner than a block after the probe, so it was started late")
+    # A receiver's distortion leaves stray peaks far from the path itself.
+    groups = np.split(found, 1 + np.flatnonzero(np.diff(found) > period // 32))
+    found = max(groups, key=lambda group: np.abs(taps[group]).max())
+    first, last = max(found[0] - _EARLY_TAPS, block), found[-1] + _LATE_TAPS
+    snr_db = float(10 * np.log10(np.mean(taps[first:last] ** 2) / noise**2))
+    if snr_db < LEAST_SNR_DB:
+        raise InputError(
+            f"has the echo only {snr_db:.0f} dB above the noise, and {LEAST_SNR_DB} are needed; "
+            "record in quiet, or raise feedback.probe_db_spl"
+        )
+    path = np.pad(taps[first:last], (first, 0))
+    _check_steady(recording[:end], np.convolve(probe_samples(probe)[:end].astype(float), path)[:end])
+    return MeasuredPath(path, int(found[0]), snr_db)
+
+
+def _check_steady(recording: Samples, echo: Floats) -> None:
+    """Every stretch must hold the same echo. After a lost sample, some would hold it at another delay."""
+    pieces = 4 * PERIODS
+    for heard, expected in zip(np.array_split(recording, pieces), np.array_split(echo, pieces), strict=True):
+        size = np.linalg.norm(expected)
+        share, doubt = (heard - heard.mean()) @ expected / size**2, (heard - expected).std() / size
+        if share < 0.8 - 4 * doubt:
+            raise InputError("has an echo that changes on the way: samples were dropped, or something moved")
