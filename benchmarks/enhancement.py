@@ -27,12 +27,18 @@ class System(NamedTuple):
         return np.asarray(self.process(samples), float)[self.lag :][: len(signal)]
 
 
-def ours(method, max_attenuation_db, engine="fixed"):
+def denoiser(method, max_attenuation_db):
     with tempfile.TemporaryDirectory() as folder:
         spec = f'[enhancement]\nmethod = "{method}"\nmax_attenuation_db = {max_attenuation_db}\n'
         Path(folder, "stapes.toml").write_text(spec)
-        design = stapes.design(folder)
-    return System(partial(stapes.process, design, engine=engine), design.delay_samples, design.block_samples)
+        return stapes.design(folder)
+
+
+def ours(method, max_attenuation_db, engine="fixed"):
+    design = denoiser(method, max_attenuation_db)
+    return System(
+        partial(stapes.process, design, engine=engine), design.delay_samples, design.device.block_samples
+    )
 
 
 SYSTEMS = {

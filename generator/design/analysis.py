@@ -15,42 +15,11 @@ from .framing import HOP_MS, Framing, Task
 from .taps import quantise
 
 # Tuned on training material.
-WINDOW_HOPS = 4
+WINDOW_HOPS = 2
 WINDOW_FALL_HOPS = 1  # the window rises over the rest, so that the newest samples count soon
-EMPHASIS_HZ = 250  # of a first-order zero that flattens speech and car noise, to make the most of 16 bits
+EMPHASIS_HZ = 1200  # of a first-order zero that flattens speech and car noise, to make the most of 16 bits
 LAG_TAPER = 0.0  # 0 leaves the DCT's own resolution; 1 is a half cosine over the lags
-CENTRES_HZ = 62.5 * np.array(
-    [
-        0,
-        2,
-        4,
-        6,
-        8,
-        10,
-        12,
-        14,
-        16,
-        18,
-        20,
-        23,
-        26,
-        29,
-        32,
-        36,
-        41,
-        46,
-        52,
-        58,
-        65,
-        73,
-        82,
-        91,
-        101,
-        110,
-        119,
-        128,
-    ]
-)
+CENTRES_HZ = 125.0 * np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 24, 29, 35, 43, 53, 64])
 
 LEVEL_BITS = 9
 LEAST_LEVEL = -4  # just under the noise of rounding to 16 bits

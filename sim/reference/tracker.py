@@ -1,4 +1,7 @@
-"""The tracker: gain = 2^(-2^-z), with z a weighted sum of the levels' excess over the noise."""
+"""The tracker: a band's gain follows 2^(-2^-z), where z weighs how far the levels stand above the noise."""
+
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,42 +10,61 @@ from stapes.generator.design.analysis import LEAST_LEVEL
 from stapes.generator.design.tracker import Tracker
 
 
-class ReferenceTracker:
-    """It starts as if after silence, so speech at sample 0 is not taken for noise."""
+class Memory(NamedTuple):
+    """Levels count from silence. Starting there, the rule never takes speech at sample 0 for noise."""
 
+    hops: int
+    minima: Floats  # row k: the least smoothed level in this span and the k before it
+    smooth: Floats
+    noise: Floats
+    lasting: Floats  # a slow mean of the excess over the noise
+    presence: Floats  # of speech, from 0 to 1
+
+
+def silence(design: Tracker) -> Memory:
+    return Memory(0, np.zeros((design.spans, design.count)), *np.zeros((4, design.count)))
+
+
+class Rule:
+    """A pure function of arrays from `xp`, so that tuning can differentiate it."""
+
+    def __init__(self, design: Tracker, xp: ModuleType = np) -> None:
+        self._design, self._xp, self._voice_bands = design, xp, design.voice_bands
+        self._voice_weights = design.by_band(design.tuning.voice_weights)
+        self._biases = design.by_band(design.tuning.biases)
+
+    def step(self, memory: Memory, levels: Floats) -> tuple[Memory, Floats]:
+        """One hop, and its gains."""
+        design, xp, tuning, rate = self._design, self._xp, self._design.tuning, self._design.rate
+        hops, minima, smooth, noise, lasting, presence = memory
+        levels, hop = levels - LEAST_LEVEL, hops % design.span_hops
+
+        smooth = smooth + rate(tuning.smooth_ms) * (levels - smooth)
+        above = smooth - noise
+        rise = rate(tuning.rise_ms) * (1 - presence) * xp.minimum(above, tuning.rise_cap)
+        noise = noise + xp.where(above < 0, rate(tuning.fall_ms) * above, rise)
+
+        minima = xp.minimum(xp.where(hop == 0, xp.concatenate([smooth[None], minima[:-1]]), minima), smooth)
+        missed = xp.maximum(minima[-1] + tuning.minimum_bias - noise, 0) * (hop == design.span_hops - 1)
+        noise, lasting = noise + missed, xp.maximum(lasting - missed, 0)
+
+        excess = xp.maximum((levels + smooth) / 2 - noise, 0)
+        capped = xp.minimum(excess, tuning.excess_cap)
+        lasting = lasting + rate(tuning.lasting_ms) * (capped - lasting)
+        voice = capped[self._voice_bands].mean()
+        z = tuning.own_weight * excess + tuning.lasting_weight * lasting + self._voice_weights * voice
+        change = xp.exp2(-xp.exp2(-z - self._biases)) - presence
+        presence = presence + xp.where(change > 0, rate(tuning.open_ms), rate(tuning.close_ms)) * change
+        gains = design.floor + (1 - design.floor) * presence
+        return Memory(hops + 1, minima, smooth, noise, lasting, presence), gains
+
+
+class ReferenceTracker:
     def __init__(self, design: Tracker) -> None:
-        self._design = design
-        self._smooth, self._noise, self._presence = np.zeros((3, design.count))
-        self._minima = np.zeros((design.spans, design.count))
-        self._hops = 0
+        self._rule, self._memory = Rule(design), silence(design)
 
     def process(self, levels: Floats) -> Floats:
-        presence = np.empty_like(levels, float)
-        for hop, level in enumerate(levels - LEAST_LEVEL):
-            self._follow_noise(level)
-            self._follow_speech(level - self._noise)
-            presence[hop] = self._presence
-        return self._design.floor + (1 - self._design.floor) * presence
-
-    def _follow_noise(self, level: Floats) -> None:
-        design, tuning = self._design, self._design.tuning
-        self._smooth += design.smooth * (level - self._smooth)
-        above = self._smooth - self._noise
-        rise = design.rise * (1 - self._presence) * np.minimum(above, tuning.rise_cap)
-        self._noise += np.where(above < 0, design.fall * above, rise)
-
-        span, hop = divmod(self._hops, design.span_hops)
-        least = self._minima[span % design.spans]
-        least[:] = np.minimum(least, self._smooth) if hop else self._smooth
-        if hop == design.span_hops - 1:
-            self._noise = np.maximum(self._noise, self._minima.min(axis=0) + tuning.minimum_bias)
-        self._hops += 1
-
-    def _follow_speech(self, excess: Floats) -> None:
-        design, tuning = self._design, self._design.tuning
-        excess = excess.clip(tuning.least_excess, tuning.most_excess)
-        edged = np.concatenate([excess[:1], excess, excess[-1:]])
-        voice = excess[design.voice_bands.start : design.voice_bands.stop].mean()
-        z = tuning.own * excess + tuning.beside * (edged[:-2] + edged[2:]) + tuning.voice * voice
-        change = np.exp2(-np.exp2(-z - design.biases)) - self._presence
-        self._presence += np.where(change > 0, design.open, design.close) * change
+        gains = np.empty(levels.shape)
+        for hop, row in enumerate(levels):
+            self._memory, gains[hop] = self._rule.step(self._memory, row)
+        return gains
