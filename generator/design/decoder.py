@@ -26,14 +26,15 @@ class Measure(NamedTuple):
 
 
 # The confidence is GATE_OFFSET plus the weighted measures, and a command's is 0 or more.
+# benchmarks/rejection.py fits these.
 GATE = {
-    "contrast": Measure(0, 10, 0.375),  # nats a word frame, over silence alone
-    "fit": Measure(-16, 0, 0.875),  # nats a word frame, over the best state of each frame
-    "margin": Measure(0, 4, 0),  # nats a word frame, over the best other word
-    "dwell": Measure(0, 1, -6.5),  # the longest state's share of the word
-    "skips": Measure(0, 8, -0.3125),  # states held for one frame
+    "distance": Measure(10, 26, -0.9),  # nats a word frame, below the peaks of the path's Gaussians
+    "fit": Measure(-16, 0, 0.62),  # nats a word frame, over the best state of each frame
+    "margin": Measure(0, 4, 0.53),  # nats a word frame, over the best other word or silence alone
+    "dwell": Measure(0, 1, -10.4),  # the longest state's share of the word
+    "skips": Measure(0, 8, -0.98),  # states held for one frame
 }
-GATE_OFFSET = 5.5
+GATE_OFFSET = 20.64
 
 # How far the fixed-point model may lie from a reference that follows its choices.
 SCORE_BOUND_NATS_A_FRAME = 0.25  # for scores and for `regret`, plus SCORE_BOUND_SHARE of the score

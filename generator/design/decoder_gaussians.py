@@ -72,7 +72,7 @@ class Gaussians:
 
     @property
     def centres_q6(self) -> Ints:
-        """Each mean in its own deviations. It is rounded down, as the features are, so that the biases cancel."""
+        """Each mean in its own deviations: rounded down, as the features are, so that the biases cancel."""
         return self.means_q12 * self.inverses_q10 >> 16
 
     @property

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..spec import Recognition
-from ..words.model import LAYERS, RATIO_FRAMES, RATIO_RANGE, Tree, WordModel
+from ..words.model import LAYERS, MIXTURES, RATIO_FRAMES, RATIO_RANGE, Tree, WordModel
 from .decoder_gaussians import FEATURE_BITS, quantise
 from .frontend import DIMENSIONS
 
@@ -56,6 +56,9 @@ class QuasiBayes:
     kept_frames: int  # room for a block's features, where it is decoded again
     forgetting_q15: int
     least_frames: int
+    # The louder Gaussian of silence stays as trained. If a quiet room moved both, the words would take any
+    # later noise for their own, and silence would never get the frames to move back.
+    anchor: int
     # The tree. Leaves are numbered so that a node holds those from its first up to its end.
     leaf_of: Ints  # [gaussians]
     paths: Ints  # [leaves, LAYERS]: the node in each layer; a leaf stands for the layers below it
@@ -104,6 +107,7 @@ class QuasiBayes:
     def integers(self) -> dict[str, int]:
         """The constants that this choice of prior and selection needs."""
         integers = {
+            "anchor": self.anchor,
             "block_words": self.block_words,
             "least_frames": self.least_frames,
             "leaf_frames": LEAF_FRAMES,
@@ -164,6 +168,7 @@ def design_quasi_bayes(model: WordModel, units: Floats, settings: Recognition, m
         (KEPT_FRAMES_A_WORD * (settings.block_words - 1) + max_frames) * (len(passes) > 1),
         round(forgetting * 2**15),
         round(min(LEAST_FRAMES, remembered_frames)),
+        len(model.tree.leaves) - MIXTURES + int(model.normalised.means[-1, :, 0].argmax()),
         *_number_leaves(model.tree),
         taus=np.minimum(priors.tau * units**2, MOST_TAU),
         biases=np.clip(biases / units, -MOST_BIAS, MOST_BIAS),

@@ -43,7 +43,7 @@ class FixedDecoder:
         features = np.empty((len(frames), DIMENSIONS), np.int16)
         decoder_search.normalise(frames, design.gaussians.gains_q6, features)
         word, path, silent_q8 = self._decode(features, label)
-        evidence_q16 = decoder_search.weigh(self._search, word, path, silent_q8, self._gate_q8)
+        evidence_q16 = decoder_search.weigh(self._search, self._table, word, path, silent_q8, self._gate_q8)
         confidence_q4 = design.gate_offset_q16 + evidence_q16 >> 12
         accepted = label >= 0 or not reject or confidence_q4 >= 0
         decision = Decision(word, accepted, confidence_q4, self._search.scores_q8 >> 4)

@@ -137,15 +137,17 @@ def find_leads(state: State, word: int, path: Ints, leads_q8: Ints) -> None:
 
 
 @jit
-def weigh(state: State, word: int, path: Ints, silent_q8: int, gate_q8: Ints) -> int:
+def weigh(state: State, table: Table, word: int, path: Ints, silent_q8: int, gate_q8: Ints) -> int:
     """The gate's weighted measures, in Q16."""
-    ceiling, runner_up = 0, silent_q8
+    ceiling, distance, runner_up = 0, 0, silent_q8
     for t in range(len(path)):
         emissions = state.emissions_q8[t]
         best = emissions[0]
         for at in range(len(emissions)):
             best = max(best, emissions[at])
         ceiling += best
+        if path[t] // MIXTURES < len(emissions) - 1:
+            distance += table.peaks_q13[path[t]] - state.densities_q13[t, path[t]] >> 5
     for other in range(len(state.scores_q8)):
         if other != word:
             runner_up = max(runner_up, state.scores_q8[other])
@@ -156,7 +158,7 @@ def weigh(state: State, word: int, path: Ints, silent_q8: int, gate_q8: Ints) ->
             held += path[t] // MIXTURES == word * WORD_STATES + place
         frames, longest, skips = frames + held, max(longest, held), skips + (held == 1)
     score, total = state.scores_q8[word], 0
-    sums_q8 = (score - silent_q8, score - ceiling, score - runner_up, longest << 8, skips * frames << 8)
+    sums_q8 = (distance, score - ceiling, score - runner_up, longest << 8, skips * frames << 8)
     for i, sum_q8 in enumerate(sums_q8):
         total += gate_q8[i, 2] * min(max(int32(sum_q8) // frames, gate_q8[i, 0]), gate_q8[i, 1])
     return int32(total)

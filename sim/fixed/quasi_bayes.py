@@ -41,6 +41,7 @@ class Adapted(NamedTuple):
 
 class State(NamedTuple):
     least_frames: int
+    anchor: int
     share_q12: int
     leaf_of: Ints
     paths: Ints
@@ -241,7 +242,7 @@ def _adapt(
         if nodes[leaf] >= 0:
             _estimate(state, adapted, nodes[leaf], transform)
         for g in range(len(state.leaf_of)):
-            if state.leaf_of[g] == leaf:
+            if state.leaf_of[g] == leaf and g != state.anchor:
                 log_scale = 0
                 for d in range(DIMENSIONS):
                     inverse = int16(

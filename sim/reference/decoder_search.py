@@ -13,8 +13,8 @@ class Search:
     """Viterbi on each state's best Gaussian. Features, means and inverse deviations are in standard units."""
 
     def __init__(self, trained: Gaussians, means: Floats, inverses: Floats, features: Floats) -> None:
-        peaks = trained.log_weights + np.log(inverses).sum(1)
-        densities = peaks - _distances(features, means.T.copy(), inverses.T.copy()) / 2
+        self._distances = _squares(features, means.T.copy(), inverses.T.copy()) / 2
+        densities = trained.log_weights + np.log(inverses).sum(1) - self._distances
         self._trained = trained
         self._mixtures = densities.reshape(len(features), -1, MIXTURES)
         self.emissions: Floats = np.maximum.reduce([self._mixtures[..., m] for m in range(MIXTURES)])
@@ -54,7 +54,7 @@ class Search:
         score, frames = self.scores[word], held.sum()
         silent = self.emissions[:, -1].sum() + (len(path) - 1) * self._trained.log_stay[-1]
         return {
-            "contrast": (score - silent) / frames,
+            "distance": self._distances[np.arange(len(path)), path][path // MIXTURES < self.silence].mean(),
             "fit": (score - self.emissions.max(1).sum()) / frames,
             "margin": (score - np.delete(self.scores, word).max(initial=silent)) / frames,
             "dwell": held.max() / frames,
@@ -63,14 +63,14 @@ class Search:
 
 
 @jit_with(fastmath=True)
-def _distances(features: Floats, means: Floats, inverses: Floats) -> Floats:
-    distances = np.zeros((len(features), means.shape[1]))
+def _squares(features: Floats, means: Floats, inverses: Floats) -> Floats:
+    squares = np.zeros((len(features), means.shape[1]))
     for t in range(len(features)):
         for d in range(len(means)):
-            x, row, mean, inverse = features[t, d], distances[t], means[d], inverses[d]
+            x, row, mean, inverse = features[t, d], squares[t], means[d], inverses[d]
             for g in range(len(row)):
                 row[g] += min(((x - mean[g]) * inverse[g]) ** 2, MOST_Z**2)
-    return distances
+    return squares
 
 
 @jit_with()

@@ -56,6 +56,7 @@ class Posterior:
             self._rows = self._choose(self._nearest_speakers(sums))
         bias, ratio = self._estimate(sums, self._rows)
         nodes = self._choose(self._select(rule, deepest, sums, bias, ratio))[self._design.leaf_of]
+        nodes[self._design.anchor] = -1
         adapted = nodes[:, None] >= 0
         return (
             self._trained.means + np.where(adapted, bias[nodes], 0),
