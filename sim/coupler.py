@@ -79,13 +79,14 @@ def box_results(design: Design, engine: str = "host") -> BoxResults:
 
 
 class _Box:
-    """Sound pressure at the microphone in, and at the receiver out."""
+    """Sound pressure in, through an ideal dithered 16-bit converter, and at the receiver out."""
 
     def __init__(self, running: Running) -> None:
         design = running.design
         assert design.wearer
         self._running, self._rate, self._ear = running, design.device.sample_rate_hz, design.wearer.ear
         self._full_scale_db_spl = design.device.full_scale_db_spl
+        self._rng = np.random.default_rng(0)
         self._window = np.blackman(round(_WINDOW_S * self._rate))
         self._hz = np.fft.rfftfreq(len(self._window), 1 / self._rate)
         self._time = np.arange(round((settling_s(design) + _WINDOW_S) * self._rate)) / self._rate
@@ -101,9 +102,7 @@ class _Box:
         )
 
     def noise_db_spl(self) -> float:
-        """From an ideal, dithered 16-bit converter. A real microphone adds its own."""
-        dither = np.random.default_rng(0).triangular(-1, 0, 1, (5, len(self._time)))
-        power = np.mean([self._power(row) for row in dither][1:], axis=0)
+        power = np.mean([self._power(0 * self._time) for _ in range(5)][1:], axis=0)
         return self._db_spl(power[(self._hz >= _NOISE_BAND_HZ[0]) & (self._hz <= _NOISE_BAND_HZ[1])].sum())
 
     def _tone(self, hz: float, level_db_spl: float) -> Floats:
@@ -113,10 +112,9 @@ class _Box:
 
     def _power(self, sound: Floats) -> Floats:
         """The settled output's power at each frequency, relative to a full-scale sine's."""
-        padded = np.concatenate([sound, sound[: self._rate // 100]])  # the filters look ahead
-        out = play(self._running, to_samples(padded))[len(sound) - len(self._window) - self._rate // 100 :][
-            : len(self._window)
-        ]
+        dithered = to_samples(sound + self._rng.triangular(-1, 0, 1, len(sound)))
+        end = len(sound) - self._rate // 100  # the filters hear the tone's end coming
+        out = play(self._running, dithered)[end - len(self._window) : end]
         gain = amplitude(self._ear.receiver.at(self._hz)) if self._ear.receiver else 1
         scale = 32768**2 / 4 * len(self._window) * (self._window @ self._window)
         return np.abs(gain * np.fft.rfft(out * self._window)) ** 2 / scale
