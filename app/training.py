@@ -35,7 +35,8 @@ MARGIN_FRAMES = 50  # of silence kept on each side of a word
 NOISY_SNR_DB = (5, 20)
 QUIET_SNR_DB = (30, 50)
 QUIET_MARGIN_FRAMES = 30
-SILENT_SWING = 8  # from the lowest sample to the highest
+SILENT_STEPS = 4  # a silent clip strays further from its median for under...
+SILENT_SAMPLES = 240  # ...this long, as resampling rings at the ends of an offset
 FEW_TAKES = 5
 _NOTES_SHOWN = 10
 
@@ -146,7 +147,7 @@ def _copies(
     frames = _frames(samples)
     if len(frames) < WORD_STATES:
         raise _Unusable(f"it lasts only {1000 * len(samples) // RATE_HZ} ms")
-    if np.ptp(samples.astype(float)) <= SILENT_SWING:
+    if np.count_nonzero(np.abs(samples - np.median(samples)) > SILENT_STEPS) < SILENT_SAMPLES:
         raise _Unusable("it is silent")
     first, end = find_endpoints(frames[:, DIMENSIONS])
     if end - first > MAX_WORD_FRAMES:

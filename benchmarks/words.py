@@ -130,7 +130,9 @@ def _degrade(sound, condition, half, room, rng):
     parts = [np.array_split(noise, 2)[half] for noise in noises(condition)]
     energy_db = clip_features(design_frontend(RATE_HZ), to_samples(sound))[:, -1] / 2**ENERGY_BITS
     first, end = find_endpoints(energy_db)
-    return sound + excerpt(parts, len(sound), np.var(sound[HOP * first : HOP * end]) / 10 ** (SNR_DB / 10), rng)
+    return sound + excerpt(
+        parts, len(sound), np.var(sound[HOP * first : HOP * end]) / 10 ** (SNR_DB / 10), rng
+    )
 
 
 def _digest(*sources):

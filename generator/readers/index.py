@@ -95,7 +95,14 @@ def _read_delimited(path: Path) -> Table:
     separator = max(SEPARATORS, key=lambda mark: max(_named(line.split(mark)) for line in top))
     with reading(path, "a table"):
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        return Table(path, _collect(path, ((reader.line_num, cells) for cells in reader)), separator)
+        rows = _collect(path, ((reader.line_num, cells) for cells in reader))
+    for row in rows:
+        for cell in row.cells:
+            if "\n" in cell and separator in cell:  # it has swallowed the rows after it
+                raise InputError(
+                    f"{path}, line {row.line - cell.count(chr(10))}: a quotation mark is never closed"
+                )
+    return Table(path, rows, separator)
 
 
 def _name(cell: str) -> str:

@@ -42,11 +42,11 @@ class Step(Generic[Model]):
 
 
 def steps(
-    family: Family[Model, Block], model: Model, blocks: Sequence[Block], method: str, wait: float = 1
+    family: Family[Model, Block], model: Model, blocks: Sequence[Block], method: str, eager: bool = True
 ) -> Iterator[Step[Model]]:
     """Every M-step from the end of the first pass, when each block has statistics, without end.
 
-    The incremental methods already learn during that pass, once they have seen the share `wait` of it.
+    If `eager`, the incremental methods already learn during that pass, from the blocks seen so far.
     """
 
     def visit(block: Block) -> Floats:
@@ -56,7 +56,7 @@ def steps(
 
     stored = [visit(blocks[0])]
     for block in blocks[1:]:
-        if method != "batch" and len(stored) >= wait * len(blocks):
+        if eager and method != "batch":
             model = family.maximise(model, np.sum(stored, axis=0)[:-1])
         stored.append(visit(block))
     total = used = np.sum(stored, axis=0)

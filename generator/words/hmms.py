@@ -54,8 +54,8 @@ class WordFamily:
 
     def flat_start(self, blocks: Sequence[Block]) -> Hmms:
         """One Gaussian a state, from equal shares of each word's frames."""
-        tiled = (np.tile(row, (self._states, 1, 1)) for row in (self._mean, self._variance))
-        flat = Hmms(next(tiled), next(tiled), np.ones((self._states, 1)), np.full(self._states, 0.8))
+        means, variances = (np.tile(row, (self._states, 1, 1)) for row in (self._mean, self._variance))
+        flat = Hmms(means, variances, np.ones((self._states, 1)), np.full(self._states, 0.8))
         statistics = self._zeros(flat)
         moments = self.unpack(statistics)[0][:, 0]
         for block in blocks:
@@ -83,7 +83,7 @@ class WordFamily:
         return statistics, likelihood
 
     def maximise(self, model: Hmms, statistics: Floats) -> Hmms:
-        """Each clip is the exact maximum under its constraint. What no frame reached keeps its place."""
+        """Clipping gives the exact maximum under each bound. What no frame reached keeps its place."""
         count, errors, _ = self.residuals(model.means, statistics)
         means = model.means + _share(errors, count, 0)
         squares = self.residuals(means, statistics)[2]

@@ -1,6 +1,7 @@
 """The tree along which Gaussians share what they learn of a speaker."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
 from .model import LAYERS, MIXTURES, Hmms, Tree
@@ -40,7 +41,7 @@ def _halve(means: Floats, variances: Floats) -> Ints:
     return sides
 
 
-def _divergences(means: Floats, variances: Floats, chosen: Ints) -> Floats:
+def _divergences(means: Floats, variances: Floats, chosen: NDArray[np.bool]) -> Floats:
     """From each Gaussian to the one with the moments of those chosen, but for a constant and a factor."""
     centre, spread = means[chosen].mean(axis=0), variances[chosen].mean(axis=0) + means[chosen].var(axis=0)
     gaps = (means - centre) ** 2
