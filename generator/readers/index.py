@@ -130,6 +130,8 @@ def _clip(table: Table, header: Row, columns: dict[str, int], row: Row) -> Clip:
         return int(value)
 
     name, speaker, label = (row[columns[name]] for name in REQUIRED)
+    if len({bool(row[columns[name]]) for name in ("start", "end") if name in columns}) > 1:
+        raise InputError(f"{where}: give both start and end, or neither for the whole file")
     start, end = sample("start") or 0, sample("end")
     if end is not None and end <= start:
         raise InputError(f"{where}: end, {end}, is not after start, {start}")

@@ -45,7 +45,7 @@ class Block:
 class WordFamily:
     def __init__(self, words: int, blocks: Sequence[Block]) -> None:
         self.frames = sum(len(block.frames) for block in blocks)
-        self._mean = sum(block.frames.sum(axis=0, dtype=float) for block in blocks) / self.frames
+        self._mean = np.sum([block.frames.sum(axis=0, dtype=float) for block in blocks], axis=0) / self.frames
         squares = sum(((block.frames - self._mean) ** 2).sum(axis=0) for block in blocks)
         self._variance = np.maximum(squares / self.frames, LEAST_VARIANCE / VARIANCE_FLOOR)
         self._states = words * WORD_STATES + 1

@@ -25,6 +25,6 @@ def coloured_noises(sample_rate_hz: int) -> list[Floats]:
 
 def excerpt(noises: Sequence[Floats], length: int, power: float, rng: np.random.Generator) -> Floats:
     """A stretch of one of the noises, which loop, at that mean power unless it is silent."""
-    noise = noises[rng.integers(len(noises))]
+    noise = noises[int(rng.integers(len(noises)))]
     piece = noise[(rng.integers(len(noise)) + np.arange(length)) % len(noise)]
     return piece * np.sqrt(power / (np.mean(piece**2) or 1))

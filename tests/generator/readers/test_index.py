@@ -66,7 +66,7 @@ def test_text_stays_as_it_was_written(tmp_path, text, separator):
         ("a.wav,x,go,on,0,5", "more cells than the header"),
         ('a.wav,x,"go\na.wav,x,stop', "line 2: a quotation mark"),
         ("a.wav,x,go,0,4001", "line 2: runs past the end .* 4000 samples"),
-        ("a.wav,x,go,4000,", "runs past the end"),
+        ("a.wav,x,go,,3000", "both start and end"),
     ],
 )
 def test_bad_rows(saved, rows, message):
