@@ -51,9 +51,7 @@ ORDERINGS = [
 class Table:
     def __init__(self, folds):
         self.folds = [(words.model(f), [words.sessions(f, c) for c in words.CONDITIONS]) for f in folds]
-        print(
-            f"Word error, %, on folds {folds}. The default adapts every 5 words, the others every {BLOCK_WORDS}.\n"
-        )
+        print(f"Word error, %, on folds {folds}. Blocks of {BLOCK_WORDS} words, but for the default.\n")
         print("| Method | Arithmetic |", " | ".join(words.CONDITIONS), "| Mean | CPU ms a clip |")
         print("|---" * (len(words.CONDITIONS) + 4) + "|")
 

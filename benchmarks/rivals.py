@@ -60,10 +60,12 @@ class Olua(Rival):
 
 
 class Mllr(Rival):
-    """Maximum-likelihood linear regression: one affine map of the speech means, in two blocks, the statics and
-    the deltas, and a bias for silence. A ridge holds the map near the identity while the words are few."""
+    """Maximum-likelihood linear regression: an affine map of the speech means, and a bias for silence.
 
-    RIDGE = 10
+    The map has a block for the statics and one for the deltas. A ridge holds it near the identity at first.
+    """
+
+    RIDGE = 100  # the best of 1, 10, 100 and 400 on the tuning fold
 
     def estimate(self):
         trained = self.trained.means

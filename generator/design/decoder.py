@@ -28,13 +28,13 @@ class Measure(NamedTuple):
 # The confidence is GATE_OFFSET plus the weighted measures, and a command's is 0 or more.
 # benchmarks/rejection.py fits these.
 GATE = {
-    "distance": Measure(10, 26, -0.9),  # nats a word frame, below the peaks of the path's Gaussians
-    "fit": Measure(-16, 0, 0.62),  # nats a word frame, over the best state of each frame
-    "margin": Measure(0, 4, 0.53),  # nats a word frame, over the best other word or silence alone
-    "dwell": Measure(0, 1, -10.4),  # the longest state's share of the word
-    "skips": Measure(0, 8, -0.98),  # states held for one frame
+    "distance": Measure(10, 26, -0.94),  # nats a word frame, below the peaks of the path's Gaussians
+    "fit": Measure(-16, 0, 0.66),  # nats a word frame, over the best state of each frame
+    "margin": Measure(0, 4, 0.63),  # nats a word frame, over the best other word or silence alone
+    "dwell": Measure(0, 1, -9.9),  # the longest state's share of the word
+    "skips": Measure(0, 8, -1.08),  # states held for one frame
 }
-GATE_OFFSET = 20.64
+GATE_OFFSET = 21.22
 
 # How far the fixed-point model may lie from a reference that follows its choices.
 SCORE_BOUND_NATS_A_FRAME = 0.25  # for scores and for `regret`, plus SCORE_BOUND_SHARE of the score

@@ -82,7 +82,7 @@ class Posterior:
     def _select(self, rule: str, deepest: int, sums: Sums, bias: Floats, ratio: Floats) -> Ints:
         """Each leaf's node, or -1 where none above it holds enough frames."""
         frames = sums.n[:, 0]
-        enough = frames >= self._design.least_frames
+        enough = (frames >= self._design.least_frames).astype(np.int64)
         split = self._splits(sums, bias, ratio, enough) if rule == "description-length" else enough
         chosen = []
         for path in self._design.paths.tolist():
