@@ -18,11 +18,11 @@ class Boundaries:
     max_frames: int  # of a word with its margins; a longer sound is none
     floor_spans: int = 8
     span_frames: int = 20
-    rise_db: int = 4  # the bar is at least this far above the floor,
-    share_q4: int = 6  # and at least this share of the way to the peak
-    peak_db: int = 9  # the least height of a word above the floor
-    shortest_frames: int = 12  # from the first loud frame to the last
-    pause_frames: int = 25  # also the margin after a word
+    rise_db: int = 2  # the bar is at least this far above the floor,
+    share_q4: int = 7  # and at least this share of the way to the peak
+    peak_db: int = 5  # the least height of a word above the floor
+    shortest_frames: int = 8  # from the first loud frame to the last
+    pause_frames: int = 30  # also the margin after a word
     lead_frames: int = 20  # the margin before; less than a pause
 
     @property

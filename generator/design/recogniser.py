@@ -69,7 +69,7 @@ class Recogniser:
 
     @property
     def macro_names(self) -> list[str]:
-        """A different piece of a C name for each label. One that would be shared ends in the word's number."""
+        """A piece of a C name for each label. One that would be empty or shared ends in its number."""
         names = ["_".join(re.findall("[A-Z0-9]+", label.upper()))[:_NAME_CHARACTERS] for label in self.labels]
         names = [name.rstrip("_") for name in names]
         return [

@@ -146,6 +146,7 @@ def _parts(listener: Exact, words: list[Word]) -> dict[str, Any]:
         "scores": [score for word in words for score in word.scores],
         "decisions": [n for word in words for n in (word.nearest, word.confidence, word.index)],
         "adapted parameters": np.frombuffer(listener.save_adaptation(), "<i4"),
+        "adapted Gaussians": listener.gaussians,
     }
 
 

@@ -70,7 +70,8 @@ def exercises(design: Design, takes: Sequence[Take]) -> Iterator[Step]:
     yield Step("adversarial sound in a stream", stream([extremes, pause]))
     yield call("listen", Mode.KEY_DOWN)
     yield Step("an overrun with the key down", stream([words[2], pause], stalled=True))
-    yield from [call("freeze", True), held("a word while frozen", words[3])]
+    yield from [call("listen", Mode.KEY_UP), Step("the key's release after an overrun", stream([pause]))]
+    yield from [call("reject", False), call("freeze", True), held("a word while frozen", words[3])]
     yield from [call("enrol", len(design.recogniser.labels) - 1), held("an enrolled word", words[0])]
     yield from [held("the word after that", words[1]), Step("a reset and a restore", _reset_and_restore)]
     yield from [call("freeze", False), held("a word after the restore", words[2])]

@@ -25,7 +25,9 @@ from .firmware import _words
 from .program import MESSAGE_BYTES, EmulatedProgram, Measurement, Program, build_program
 
 _Command = IntEnum(
-    "_Command", "INIT HEAR FEATURES LISTEN REJECT FREEZE ENROL RESET SAVE RESTORE LABELS COUNTERS", start=0
+    "_Command",
+    "INIT HEAR FEATURES LISTEN REJECT FREEZE ENROL RESET SAVE RESTORE GAUSSIANS LABELS COUNTERS",
+    start=0,
 )
 
 
@@ -79,6 +81,10 @@ class CompiledListener(Listener):
 
     def restore_adaptation(self, data: bytes) -> Status:
         return Status(self._call(_Command.RESTORE, 0, b"\0" + data)[0])
+
+    @property
+    def gaussians(self) -> Ints:
+        return self._call(_Command.GAUSSIANS)
 
     @property
     def labels(self) -> tuple[str, ...]:

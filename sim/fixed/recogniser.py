@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from stapes.generator.arrays import Samples
+from stapes.generator.arrays import Ints, Samples
 
 from ..listener_model import ListenerModel
 from .boundaries import FixedBoundaries
@@ -40,6 +40,13 @@ class FixedListener(ListenerModel):
     @property
     def floor(self) -> int:
         return self.boundaries.floor
+
+    @property
+    def gaussians(self) -> Ints:
+        """Each inverse deviation in Q10 and centre in Q6, where they can adapt."""
+        design, (means, inverses) = self.recogniser.decoder, self.decoder.parameters()
+        terms = np.dstack([inverses * design.gaussians.units * 1024, means * inverses * 64 - 0.5])
+        return np.rint(terms if design.adaptation else terms[:0]).astype(np.int32)
 
     def save_adaptation(self) -> bytes:
         header = np.array(self.recogniser.saved_header, "<u4")
