@@ -21,9 +21,11 @@ import numpy as np
 from stapes.generator.arrays import Samples
 from stapes.generator.errors import InputError, StapesError
 from stapes.generator.kernels import FirShape, fir_code
+from stapes.generator.render import render
 from stapes.sim.engines.program import EmulatedProgram, build_program
 from stapes.targets import Target, all_targets
 
+SCORING = "Speed-ups are in instructions on the M55 and RV32, and in cycles on the others."
 SAMPLES = 2048
 LOAD = 0  # the command that sets the taps; any other filters
 PEER_FUNCTIONS = {1: "arm_fir_q15", 2: "arm_fir_fast_q15"}
@@ -37,10 +39,7 @@ void filter(bench_q_fir *fir, const int16_t *in, int16_t *out)
     int32_t sums[BLOCK];
     q_fir_push(fir, in);
     q_fir_run(fir, sums);
-    for (int n = 0; n < BLOCK; n++) {
-        int32_t y = (sums[n] + (1 << 14)) >> 15;
-        out[n] = (int16_t)(y > INT16_MAX ? INT16_MAX : y < INT16_MIN ? INT16_MIN : y);
-    }
+    for (int n = 0; n < BLOCK; n++) out[n] = saturate16((sums[n] + (1 << 14)) >> 15);
 }
 """
 
@@ -71,6 +70,7 @@ size_t harness_call(uint32_t command, const uint8_t *in, size_t size, uint8_t *o
     const q15_t *words = (const q15_t *)in;
     if (command == 0) { /* the block's length, then the taps */
         block = words[0];
+        memset(taps, 0, size + 16); /* on Helium it reads whole vectors */
         memcpy(taps, words + 1, size - 2);
         arm_fir_init_q15(&fir, size / 2 - 1, taps, history, block);
         return 0;
@@ -106,8 +106,8 @@ class Cost:
     build: str
 
     def score(self, target: Target) -> float:
-        # RV32 names no one core, so its cycles mean little.
-        return self.instructions if target.isa == "rv32" else self.cycles
+        # RV32 names no one core, and QEMU counts only instructions, so their cycles mean little.
+        return self.instructions if target.isa == "rv32" or target.qemu_machine else self.cycles
 
 
 def checked_cost(
@@ -126,7 +126,8 @@ def our_cost(target: Target, case: Case, workdir: Path, gcc: bool = False) -> Co
     code = fir_code(FirShape("q", case.taps, case.block), target, "bench")
     head = f"#include <stddef.h>\n#include <stdint.h>\n#define BLOCK {case.block}\n{code.typedef}\n"
     source, harness = workdir / "ours.c", workdir / "our_harness.c"
-    source.write_text(f"{head}{code.header}\n{OUR_FILTER}", "utf-8")
+    ops = render("templates/ops.h.j2", target=target, p="bench", P="BENCH", version="")
+    source.write_text(f"{head}{ops}{code.header}\n{OUR_FILTER}", "utf-8")
     harness.write_text(head + OUR_HARNESS, "utf-8")
     compiler = cmsis.GCC[target.isa] if gcc else None
     with build_program([source], [harness], [], target, workdir, compiler=compiler) as program:
@@ -151,7 +152,7 @@ def peer_costs(target: Target, cases: Sequence[Case], workdir: Path) -> dict[Cas
 
 
 def table(targets: Sequence[Target], cases: Sequence[Case], gcc: bool = False) -> Iterator[str]:
-    yield "Instructions / estimated cycles a sample. Speed-ups are in cycles on Arm, instructions on RV32.\n"
+    yield f"Instructions / estimated cycles a sample. {SCORING}\n"
     yield "| Core | Taps | Block | Stapes | CMSIS-DSP | Speed-up | Our flash | Its best build |"
     yield "|---|--:|--:|--:|--:|--:|--:|---|"
     ratios: dict[str, list[float]] = {target.name: [] for target in targets}

@@ -21,7 +21,7 @@ from typing import Any
 
 import cmsis
 import numpy as np
-from fir import Cost
+from fir import SCORING, Cost
 from numpy.lib.stride_tricks import sliding_window_view
 
 from stapes.generator.arrays import Floats, Ints, Samples
@@ -60,7 +60,7 @@ PEER_FILES = {
     "StatisticsFunctions": "absmax_Q",
     "ComplexMathFunctions": "cmplx_mag_Q",
     "MatrixFunctions": "mat_vec_mult_Q",
-    "CommonTables": "common_tables const_structs",
+    "CommonTables": "common_tables const_structs mve_tables",
 }
 
 OUR_HARNESS = """\
@@ -203,7 +203,7 @@ def best_peer(target: Target, workdir: Path) -> tuple[cmsis.Build, Cost]:
 
 
 def tables(targets: Sequence[Target], workdir: Path, gcc: bool = False) -> Iterator[str]:
-    yield "Instructions / estimated cycles a frame. Speed-ups are in cycles on Arm, instructions on RV32.\n"
+    yield f"Instructions / estimated cycles a frame. {SCORING}\n"
     yield "| Core | Stapes from 16 kHz | Stapes | arm_mfcc_q31 | Speed-up | Our flash | Its best build |"
     yield "|---|--:|--:|--:|--:|--:|---|"
     ratios, builds = [], []

@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass
 
-from stapes.targets import Target, fir_m0plus, fir_m4, fir_rv32
-from stapes.targets.fir_plan import OVERREAD_SAMPLES, Line, Passes, split_block
+from stapes.targets import Target, fir_m0plus, fir_m4, fir_m55, fir_rv32
+from stapes.targets.fir_plan import OVERREAD_SAMPLES, Passes
 
 from .render import render
 
-_CORES = {"cortex-m0plus": fir_m0plus.CORE, "cortex-m4": fir_m4.CORE, "rv32imc": fir_rv32.CORE}
+_CORES = {
+    "cortex-m0plus": fir_m0plus.CORE,
+    "cortex-m4": fir_m4.CORE,
+    "cortex-m55": fir_m55.CORE,
+    "rv32imc": fir_rv32.CORE,
+}
 _LIMITS = {"taps": (1, 1024), "block": (1, 256), "delay": (0, 4096)}
 
 # Sliding the history needs about half the RAM of a ring. It is worth it where each sample moved
@@ -46,17 +51,17 @@ class _Layout:
 @dataclass(frozen=True)
 class _Routine:
     passes: Passes
-    lines: list[Line]
+    lines: list[str]
 
 
 def fir_code(shape: FirShape, target: Target, prefix: str) -> FirCode:
     for key, (least, most) in _LIMITS.items():
         if not least <= getattr(shape, key) <= most:
             raise ValueError(f"{shape}: {key} must be from {least} to {most}")
-    layout, core = _layout(shape), _CORES.get(target.kernels)
+    layout, core = _layout(shape), _CORES.get(target.vector_kernels or target.kernels)
     routines = []
     if core:
-        for passes in split_block(shape.block, core.max_width):
+        for passes in core.split(shape.block):
             routines.append(_Routine(passes, core.routine(layout.taps // 2, passes).lines))
     values = {"shape": shape, "layout": layout, "type": f"{prefix}_{shape.name}_fir"}
     return FirCode(

@@ -40,7 +40,10 @@ def matrix_code(matrix: Matrix, target: Target) -> str:
     table = np.pad(table, ((0, -len(table) % ROW_GRAIN), (0, -table.shape[1] % COLUMN_GRAIN)))
     rows, columns = table.shape
     wide = bound >= 2**31
-    group = 2 if wide else 4  # the rows whose sums fill four registers
+    # A group's rows have their sums in registers together. A run is the columns of one multiplication.
+    group, run = (4, 8) if target.vector_kernels else (2 if wide else 4, 2)
+    table = np.pad(table, ((0, 0), (0, -columns % run)))
+    stride = table.shape[1]
     return render(
         "templates/matrix.h.j2",
         target=target,
@@ -53,9 +56,11 @@ def matrix_code(matrix: Matrix, target: Target) -> str:
         split=min(matrix.shift, 16),  # for cores with no carry chain: see templates/matrix.h.j2
         rows=rows,
         columns=columns,
+        stride=stride,
         group=group,
+        run=run,
         row_grain=ROW_GRAIN,
-        entries=table.reshape(-1, group, columns // 2, 2).swapaxes(1, 2).ravel().tolist(),
+        entries=table.reshape(-1, group, stride // run, run).swapaxes(1, 2).ravel().tolist(),
     )
 
 
@@ -78,5 +83,5 @@ def correlation_code(name: str, length: int, lags: int, target: Target) -> str:
 
 def _core_template(target: Target, file: str) -> str | None:
     """The template of the target's inner loop, if it has one."""
-    path = f"{target.kernels}/{file}"
+    path = f"{target.vector_kernels or target.kernels}/{file}"
     return f"targets/{path}" if files("stapes.targets").joinpath(path).is_file() else None

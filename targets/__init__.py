@@ -22,18 +22,28 @@ class CycleModel:
 
 
 @dataclass(frozen=True)
+class FlatCycleModel:
+    """For an emulator that counts instructions but cannot tell their kinds."""
+
+    basis: str
+    each_instruction: int
+
+
+@dataclass(frozen=True)
 class Target:
     name: str
     description: str
     guard: str = ""  # preprocessor condition under which the tuned code compiles
     kernels: str = "portable"  # the folder that holds its inner loops
+    vector_kernels: str = ""  # a folder whose inner loops come before those
     triple: str = ""  # zig's -target; empty for this machine
     cpu: str = ""  # zig's -mcpu
     gcc_flags: tuple[str, ...] = ()  # select the core in a user's own GCC
     clang_flags: tuple[str, ...] = ()  # and in their own Clang
     isa: str = ""  # "thumb" or "rv32"
     unicorn_cpu: str = ""  # the name of Unicorn's CPU model
-    cycles: CycleModel | None = None
+    qemu_machine: str = ""  # QEMU's board, for a core that Unicorn lacks
+    cycles: CycleModel | FlatCycleModel | None = None
 
     @property
     def emulated(self) -> bool:
@@ -52,5 +62,6 @@ def _target(name: str, tables: dict[str, Any]) -> Target:
     if "cycles" in fields:
         cycles = dict(fields["cycles"])
         stand_in = tables[cycles.pop("stand_in", name)]["cycles"]
-        fields["cycles"] = CycleModel(**stand_in | cycles)
+        model = FlatCycleModel if "each_instruction" in cycles else CycleModel
+        fields["cycles"] = model(**stand_in | cycles)
     return Target(name, **fields)

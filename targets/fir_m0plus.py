@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .fir_plan import Assembly, Core, Passes, Unrolling, thumb, unroll
+from .fir_plan import Assembly, Core, Passes, Unrolling, split_block, unroll
 
 # For each pair of outputs: the even one's own sum, the odd one's, and the sum that they share.
 _SUMS = (("r8", "r9", "r10"), ("r11", "r12", "lr"))
@@ -39,7 +39,7 @@ def _walk_taps(asm: Assembly, loop: Unrolling, index: str, write_step: Callable[
 
 
 def _one_output(steps: int, passes: Passes) -> Assembly:
-    asm = thumb()
+    asm = Assembly()
 
     def step(accumulate: str) -> None:
         for samples, taps, operation in (("r0", "r1", accumulate), ("r4", "r5", "add")):
@@ -66,7 +66,7 @@ def _one_output(steps: int, passes: Passes) -> Assembly:
 
 def _four_outputs(steps: int, passes: Passes) -> Assembly:
     """Compute four outputs a pass, and store `passes.width` of them."""
-    asm = thumb()
+    asm = Assembly()
     (even0, odd0, shared0), (even1, odd1, shared1) = _SUMS
 
     def step(accumulate: str) -> None:
@@ -141,4 +141,4 @@ def _routine(steps: int, passes: Passes) -> Assembly:
     return _one_output(steps, passes) if passes.width == 1 else _four_outputs(steps, passes)
 
 
-CORE = Core("targets/cortex-m0plus/fir.h.j2", 4, _routine)
+CORE = Core("targets/cortex-m0plus/fir.h.j2", lambda block: split_block(block, 4), _routine)

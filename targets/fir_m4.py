@@ -2,7 +2,7 @@
 
 from math import lcm
 
-from .fir_plan import Assembly, Core, Passes, thumb, unroll
+from .fir_plan import Assembly, Core, Passes, split_block, unroll
 
 # r0: window, r1: taps, r2: out, or the loop's count. Operands come first: their loads are then 16-bit.
 _FREE = ("r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
@@ -18,7 +18,7 @@ def _routine(steps: int, passes: Passes) -> Assembly:
     taps = [next(free) for _ in range(batch + (width > 1))]
     sums = [next(free) for _ in range(width)]
     loop = unroll(steps, _CODE_BYTES // (4 * width + 9), lcm(len(samples), len(taps)))
-    asm = thumb()
+    asm = Assembly()
 
     def x(word: int) -> str:
         return samples[word % len(samples)]
@@ -91,4 +91,4 @@ def _routine(steps: int, passes: Passes) -> Assembly:
     return asm
 
 
-CORE = Core("targets/cortex-m4/fir.h.j2", 6, _routine, unaligned_words=True)
+CORE = Core("targets/cortex-m4/fir.h.j2", lambda block: split_block(block, 6), _routine, samples_a_move=2)

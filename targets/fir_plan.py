@@ -12,30 +12,21 @@ from math import ceil
 OVERREAD_SAMPLES = 2
 
 
-@dataclass(frozen=True)
-class Line:
-    code: str  # empty in a line that is only a comment
-    comment: str = ""
-
-
 @dataclass
 class Assembly:
-    lines: list[Line] = field(default_factory=list)
+    """Lines for templates/assembly.j2, which takes what follows `@` as a comment."""
+
+    lines: list[str] = field(default_factory=list)
 
     def __call__(self, instruction: str, comment: str = "") -> None:
         mnemonic, _, operands = instruction.partition(" ")
-        self.lines.append(Line(f"    {mnemonic:<7}{operands}".rstrip(), comment))
+        self.lines.append(f"{mnemonic:<6} {operands} @ {comment}")
 
     def label(self, number: int) -> None:
-        self.lines.append(Line(f"{number}:"))
+        self.lines.append(f"{number}:")
 
     def comment(self, text: str) -> None:
-        self.lines.append(Line("", text))
-
-
-def thumb() -> Assembly:
-    """GCC assumes the older syntax in inline assembly unless told otherwise."""
-    return Assembly([Line(".syntax unified")])
+        self.lines.append(f"@ {text}")
 
 
 @dataclass(frozen=True)
@@ -57,9 +48,9 @@ class Passes:
 @dataclass(frozen=True)
 class Core:
     template: str  # explains the inner loop
-    max_width: int
+    split: Callable[[int], list[Passes]]  # from the block's length
     routine: Callable[[int, Passes], Assembly]  # from the number of steps
-    unaligned_words: bool = False  # can load and store two samples at any even address
+    samples_a_move: int = 1  # that one load or store takes, at any even address
 
 
 def split_block(block: int, max_width: int) -> list[Passes]:

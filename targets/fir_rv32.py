@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from math import ceil
 
-from .fir_plan import Assembly, Core, Passes, Unrolling, unroll
+from .fir_plan import Assembly, Core, Passes, Unrolling, split_block, unroll
 
 # a0: window, a1: taps, a2: out, or where the loop ends. Those that need no saving come first.
 _SCRATCH = ("a3", "a4", "a5", "a6", "a7", *(f"t{n}" for n in range(7)))
@@ -133,4 +133,4 @@ def _routine(steps: int, passes: Passes) -> Assembly:
     return _one_output(steps, passes) if passes.width == 1 else _output_pairs(steps, passes)
 
 
-CORE = Core("targets/rv32imc/fir.h.j2", 8, _routine)
+CORE = Core("targets/rv32imc/fir.h.j2", lambda block: split_block(block, 8), _routine)

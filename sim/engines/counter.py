@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from unicorn import UC_HOOK_BLOCK, Uc
 
-from stapes.targets import Target
+from stapes.targets import CycleModel, Target
 
 from .cycles import block_cost
 from .elf import Section
@@ -37,7 +37,7 @@ def _on_block(engine: int, address: int, size: int, memory: Any) -> None:
 
 class Counter:
     def __init__(self, core: Uc, flash: Section, target: Target) -> None:
-        assert target.cycles
+        assert isinstance(target.cycles, CycleModel)
         self._core, self._flash, self._isa, self._model = core, flash, target.isa, target.cycles
         self._rows = np.zeros((2 + len(flash.data) // 2, _ROW), np.int64)
         self._state = self._rows[:2].reshape(-1)

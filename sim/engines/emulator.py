@@ -1,6 +1,5 @@
 """Runs a program on a core that Unicorn emulates, and measures what its functions cost."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,22 +7,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import unicorn
 
-from stapes.generator.arrays import Ints
 from stapes.generator.errors import StapesError
 from stapes.targets import Target
 
-from .base import ENTRY, MESSAGE_BYTES, Program
+from .base import ENTRY, MESSAGE_BYTES
 from .elf import Elf, Section
+from .emulated import PAGE_BYTES, PAINT, STACK_BYTES, EmulatedProgram, Measurement
 from .isa import ISAS
 
 if TYPE_CHECKING:
     from .counter import Counter
 
 # Unmapped space lies around each region, so that overruns fault. core.ld places the program itself.
-_STACK, _STACK_BYTES = 0x2000_0000, 128 << 10
+_STACK = 0x2000_0000
 _IN, _OUT = 0x2020_0000, 0x2040_0000
-_PAGE_BYTES = 4096
-_PAINT = 0xC5A3_96E1
 _READ, _WRITE, _EXECUTE = unicorn.UC_PROT_READ, unicorn.UC_PROT_WRITE, unicorn.UC_PROT_EXEC
 
 _FAULTS = {
@@ -36,24 +33,12 @@ _FAULTS = {
 }
 
 
-@dataclass(frozen=True)
-class Measurement:
-    instructions: Ints  # for each call of the function, callees included
-    cycles: Ints  # the same, estimated by the target's cycle model
-    stack_bytes: int  # the deepest write below the stack pointer at the function's entry
-    reply: bytes
-
-
-class EmulatedProgram(Program):
+class UnicornProgram(EmulatedProgram):
     def __init__(self, executable: Path, target: Target, flash_bytes: int) -> None:
-        super().__init__(target.name)
-        self.flash_bytes = flash_bytes
-        self._target = target
+        super().__init__(image := Elf(executable), target, flash_bytes)
         self._isa = isa = ISAS[target.isa]
         self._sp, self._pc, self._link = map(isa.register, ("sp", "pc", isa.link_name))
         self._arguments = [isa.register(name) for name in isa.argument_names.split()]
-        image = Elf(executable)
-        self._functions = image.functions()
         self._entry = self._address(ENTRY)
 
         # The entry point returns to a NOP after the program, so that the counter sees it return.
@@ -61,7 +46,7 @@ class EmulatedProgram(Program):
         code = flash.data + bytes(-len(flash.data) % 4)
         self._exit = flash.address + len(code)
         self._flash = Section(flash.address, code + 4 * isa.nop)
-        self._stack = np.full(_STACK_BYTES // 4, _PAINT, np.uint32)
+        self._stack = np.full(STACK_BYTES // 4, PAINT, np.uint32)
 
         self._core = core = unicorn.Uc(isa.arch, isa.mode)
         core.ctl_set_cpu_model(getattr(isa.constants, target.unicorn_cpu))
@@ -69,13 +54,10 @@ class EmulatedProgram(Program):
         self._load(image.section(".ram"), _READ | _WRITE)
         core.mem_map(_IN, MESSAGE_BYTES, _READ)
         core.mem_map(_OUT, MESSAGE_BYTES, _READ | _WRITE)
-        core.mem_map_ptr(_STACK, _STACK_BYTES, _READ | _WRITE, self._stack.ctypes.data)
+        core.mem_map_ptr(_STACK, STACK_BYTES, _READ | _WRITE, self._stack.ctypes.data)
 
     def measure(self, function: str, command: int, data: bytes = b"") -> Measurement:
-        """Pass a message, and count each call of `function` that it causes. Recursion is part of one call.
-
-        Unlike `call`, this also fails on the unaligned accesses that only a real core would refuse.
-        """
+        """Unlike `call`, this also fails on the unaligned accesses that only a real core would refuse."""
         from .alignment import checking_alignment
 
         entry, counter = self._address(function), self._counter
@@ -88,11 +70,11 @@ class EmulatedProgram(Program):
             if not return_to:
                 entry_sp, return_to = sp, self._core.reg_read(self._link) & ~1
                 # Painted, because memory hooks corrupt Unicorn's results after IT blocks.
-                self._stack[: (sp - _STACK) // 4] = _PAINT
+                self._stack[: (sp - _STACK) // 4] = PAINT
                 totals.append(counter.totals())
             elif sp == entry_sp:
-                lowest = int((self._stack != _PAINT).argmax())
-                if self._stack[lowest] != _PAINT:
+                lowest = int((self._stack != PAINT).argmax())
+                if self._stack[lowest] != PAINT:
                     stack_bytes = max(stack_bytes, sp - (_STACK + 4 * lowest))
                 return_to = 0
                 totals.append(counter.totals())
@@ -118,22 +100,15 @@ class EmulatedProgram(Program):
 
     def _load(self, section: Section, access: int) -> None:
         if section.data:
-            self._core.mem_map(section.address, len(section.data) + -len(section.data) % _PAGE_BYTES, access)
+            self._core.mem_map(section.address, len(section.data) + -len(section.data) % PAGE_BYTES, access)
             self._core.mem_write(section.address, section.data)
-
-    def _address(self, function: str) -> int:
-        found = [addresses.start for name, addresses in self._functions if name == function]
-        if len(found) != 1:
-            cause = "names several functions" if found else "is not in the program: is it unused or inlined?"
-            raise StapesError(f"{self.name}: {function} {cause}")
-        return found[0]
 
     def _exchange(self, command: int, data: bytes) -> bytes:
         core, isa = self._core, self._isa
         core.mem_write(_IN, data)
         for register, value in zip(self._arguments, (command, _IN, len(data), _OUT), strict=True):
             core.reg_write(register, value)
-        core.reg_write(self._sp, _STACK + _STACK_BYTES)
+        core.reg_write(self._sp, _STACK + STACK_BYTES)
         core.reg_write(self._link, self._exit | isa.code_bit)
         end = self._exit + len(isa.nop)
         exceptions: list[int] = []
@@ -164,12 +139,5 @@ class EmulatedProgram(Program):
     def _interrupt(self) -> None:
         self._core.emu_stop()
 
-    def _failure(self, cause: str) -> StapesError:
-        # After a wild jump, only the return address says where the program was.
-        for register, relation in ((self._pc, "in"), (self._link, "after a call from")):
-            if place := self._place(self._core.reg_read(register) & ~1):
-                return super()._failure(f"{cause}, {relation} {place}")
-        return super()._failure(cause)
-
-    def _place(self, address: int) -> str:
-        return next((f"{name}+{address - at.start:#x}" for name, at in self._functions if address in at), "")
+    def _whereabouts(self) -> tuple[int, int]:
+        return self._core.reg_read(self._pc), self._core.reg_read(self._link)

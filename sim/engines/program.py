@@ -13,9 +13,12 @@ from pathlib import Path
 from stapes.generator.errors import InputError, StapesError
 from stapes.targets import Target
 
+from . import qemu
+from .availability import missing_emulator
 from .base import ENTRY, MESSAGE_BYTES, Program
 from .elf import Elf
-from .emulator import EmulatedProgram, Measurement
+from .emulated import EmulatedProgram, Measurement
+from .emulator import UnicornProgram
 from .host import MAIN, HostProgram
 from .toolchain import WARNINGS, Toolchain
 
@@ -46,6 +49,8 @@ def build_program(
     """
     if sanitize and target.emulated:
         raise InputError(f"the sanitizer runs on this machine only, not on {target.name}")
+    if missing := missing_emulator(target):
+        raise StapesError(f"{target.name}: {missing}")
     workdir = workdir.absolute()
     workdir.mkdir(parents=True, exist_ok=True)
     toolchain = Toolchain(target, compiler, sanitize)
@@ -71,9 +76,11 @@ def build_program(
         if not target.emulated:
             return HostProgram(toolchain.link(objects, workdir / "program.exe"))
         flash_bytes = pool.submit(_product_bytes, toolchain, sources, objects[: len(sources)], workdir)
-        executable = pool.submit(toolchain.link, objects, workdir / "program.elf", [ENTRY])
+        main, roots = ([qemu.compile_main(target, workdir)], qemu.ROOTS) if target.qemu_machine else ([], [])
+        executable = pool.submit(toolchain.link, objects + main, workdir / "program.elf", [ENTRY, *roots])
         product_bytes = flash_bytes.result()  # first, since its errors explain a failure to link
-        return EmulatedProgram(executable.result(), target, product_bytes)
+        engine = qemu.QemuProgram if target.qemu_machine else UnicornProgram
+        return engine(executable.result(), target, product_bytes)
 
 
 def _product_bytes(

@@ -20,7 +20,7 @@ def test_our_cost_is_for_one_sample(fir, tmp_path):
     assert 8 < cost.instructions <= cost.cycles < 32 * 8
 
 
-@pytest.mark.parametrize(("right", "wrong"), [("(1 << 14)", "0"), ("y < INT16_MIN ? INT16_MIN : y", "y")])
+@pytest.mark.parametrize(("right", "wrong"), [("(1 << 14)", "0"), ("saturate16", "(int16_t)")])
 def test_a_filter_that_skips_work_gets_no_figure(fir, tmp_path, monkeypatch, right, wrong):
     monkeypatch.setattr(fir, "OUR_FILTER", fir.OUR_FILTER.replace(right, wrong))
     with pytest.raises(StapesError, match="wrong samples"):

@@ -14,7 +14,7 @@ from stapes.targets.fir_plan import split_block, unroll
 
 TARGETS = all_targets()
 CORES = [name for name, target in TARGETS.items() if target.emulated]
-FAMILIES = ["cortex-m0plus", "cortex-m4", "rv32imc"]
+FAMILIES = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"]
 GCC = {"thumb": "arm-none-eabi-gcc", "rv32": "riscv64-unknown-elf-gcc"}
 
 
@@ -24,7 +24,10 @@ def shapes(sizes):
 
 SMALL = [(taps, block, (taps + block) % 3) for taps in (1, 3, 5, 63) for block in (1, 7, 16, 160)]
 WIDTHS = [(141 + block, block, block // 2) for block in range(1, 10)]  # long enough to loop
-EVERY = shapes([*SMALL, *WIDTHS, (64, 16, 0), (48, 16, 17), (1024, 10, 4096), (1023, 256, 1), (1024, 1, 0)])
+ROWS = [(taps, block, 0) for taps in (10, 20, 28, 134, 200) for block in (25, 32, 48)]  # Helium's
+EVERY = shapes(
+    [*SMALL, *WIDTHS, *ROWS, (64, 16, 0), (48, 16, 17), (1024, 10, 4096), (1023, 256, 1), (1024, 1, 0)]
+)
 FEW = shapes([(5, 7, 2), (64, 16, 0), (158, 64, 1), (131, 1, 3)])
 
 LOAD, PUSH, RUN = range(3)
@@ -158,7 +161,7 @@ def test_stack_protection_turns_the_assembly_off(name, tmp_path):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_tuned_code_runs_and_is_aligned(name, tmp_path):
     """Measuring fails on an access that a chip would refuse. The portable loop needs more instructions."""
-    instructions_a_tap = {"cortex-m0plus": 3.2, "cortex-m4": 1, "rv32imc": 2.2}[name]
+    instructions_a_tap = {"cortex-m0plus": 3.2, "cortex-m4": 1, "cortex-m55": 0.25, "rv32imc": 2.2}[name]
     with build(FEW, TARGETS[name], tmp_path) as program:
         for index, shape in enumerate(FEW):
             program.measure(f"{shape.name}_load", 4 * index + LOAD, bytes(2 + 2 * shape.taps))

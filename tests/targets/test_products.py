@@ -19,7 +19,7 @@ from stapes.targets import all_targets
 
 TARGETS = all_targets()
 HOST = TARGETS["portable"]
-TUNED = ["cortex-m0plus", "cortex-m4", "rv32imc"]
+TUNED = ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"]
 GCC = {"": "gcc", "thumb": "arm-none-eabi-gcc", "rv32": "riscv64-unknown-elf-gcc"}
 UNTOUCHED = 0x5A5A5A5A
 
@@ -134,7 +134,7 @@ def test_equals_numpy(name, tmp_path):
     check_all(build(tmp_path, TARGETS[name]))
 
 
-@pytest.mark.parametrize("name", ["portable", "cortex-m4"])
+@pytest.mark.parametrize("name", ["portable", "cortex-m4", "cortex-m55"])
 def test_runs_on_this_machine_without_undefined_behaviour(name, tmp_path):
     check_all(build(tmp_path, TARGETS[name], runs_on=HOST, sanitize=True))
 
@@ -150,7 +150,12 @@ def test_gcc_gives_the_same_bits(name, flag, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "limits"),
-    [("cortex-m0plus", (5.5, 3.9, 3.5)), ("cortex-m4", (0.8, 0.8, 0.7)), ("rv32imc", (4.6, 3.7, 2.5))],
+    [
+        ("cortex-m0plus", (5.5, 3.9, 3.5)),
+        ("cortex-m4", (0.8, 0.8, 0.7)),
+        ("cortex-m55", (0.4, 0.45, 0.35)),
+        ("rv32imc", (4.6, 3.7, 2.5)),
+    ],
 )
 def test_instructions_for_each_product(name, limits, tmp_path):
     """Counting also refuses the unaligned accesses that a real core would."""

@@ -126,7 +126,8 @@ def test_counts_do_not_depend_on_what_ran_before(assemble, target):
     assert costs(program) == []
 
 
-def test_recursion_is_part_of_one_call(assemble):
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+def test_recursion_is_part_of_one_call(assemble, target):
     body = """
         push {r4, lr}
         subs r0, #1
@@ -134,19 +135,20 @@ def test_recursion_is_part_of_one_call(assemble):
         blne work
         pop {r4, pc}
     """
-    measured = assemble("cortex-m4", body).measure("work", 0, b"\5\3")
+    measured = assemble(target, body).measure("work", 0, b"\5\3")
     assert measured.instructions.tolist() == [25, 15]
     assert measured.stack_bytes == 40
 
 
-def test_the_stack_is_the_functions_own(assemble):
-    program = assemble("cortex-m4", "push {r4, r5, r6, lr}\npop {r4, r5, r6, pc}")
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+def test_the_stack_is_the_functions_own(assemble, target):
+    program = assemble(target, "push {r4, r5, r6, lr}\npop {r4, r5, r6, pc}")
     for _ in range(2):
         assert program.measure("work", 4000, b"\0").stack_bytes == 16
-    assert assemble("cortex-m4", "bx lr").measure("work", 4000, b"\0").stack_bytes == 0
+    assert assemble(target, "bx lr").measure("work", 4000, b"\0").stack_bytes == 0
 
 
-@pytest.mark.parametrize("target", ["cortex-m0plus", "rv32imc"])
+@pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m55", "rv32imc"])
 def test_the_entry_point_can_be_measured_but_an_unknown_function_cannot(assemble, target):
     program = assemble(target, "ret" if target == "rv32imc" else "bx lr")
     (short,), (long,) = (program.measure("harness_call", 0, bytes(n)).instructions for n in (1, 50))
@@ -163,6 +165,7 @@ def test_the_entry_point_can_be_measured_but_an_unknown_function_cannot(assemble
         ("cortex-m7", "ldm r1!, {r2, r3}", 4, 2),
         ("cortex-m33", "add r0, sp\nsubs r0, #16\nstmdb r0, {r2, r3}", 4, 2),
         ("cortex-m4", "cmp r0, #2\nit ne\nldrdne r2, r3, [r1]", 2, 6),
+        ("cortex-m55", "ldrd r2, r3, [r1, #8]", 4, 2),
         ("rv32imc", "lw a2, 0(a1)", 4, 2),
         ("rv32imc", "lw t0, 18(a1)", 2, 4),
         ("rv32imc", "lhu a2, -1(a1)", 3, 2),
@@ -178,3 +181,32 @@ def test_measuring_catches_unaligned_accesses_that_a_chip_refuses(
     assert len(costs(program, aligned, aligned)) == 2
     with pytest.raises(StapesError, match="an unaligned access, in work"):
         costs(program, aligned, unaligned)
+
+
+@pytest.mark.parametrize("target", ["cortex-m55"])
+def test_qemu_counts_each_instruction_and_estimates_cycles_from_them(assemble, target):
+    body = """
+        push {r4, lr}
+        dls lr, r0
+    1:  vldrh.u16 q0, [r1]
+        cmp r0, #1
+        it eq
+        moveq r4, #0
+        le lr, 1b
+        pop {r4, pc}
+    """
+    program, turns = assemble(target, body), range(1, 256)
+    assert costs(program, *turns) == [(3 + 5 * n, 6 + 10 * n) for n in turns]
+    assert program.call(0, b"\7") == b"\7"
+    assert costs(program) == []
+
+
+@pytest.mark.parametrize("target", ["cortex-m55"])
+def test_a_counted_function_gets_the_arguments_on_its_callers_stack(build, target):
+    source = """
+        __attribute__((noinline))
+        uint32_t six(uint32_t a, uint32_t b, uint32_t c, uint32_t d, uint32_t e, uint32_t f)
+        { return a + b + c + d + 10 * e + 100 * f; }
+        uint32_t work(uint32_t n, const uint8_t *in) { return six(n, n, n, n, in[0], in[1]); }
+    """
+    assert build(target, source).measure("six", 1, b"\2\1").reply == bytes([124, 0, 0, 0])

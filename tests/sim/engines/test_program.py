@@ -142,6 +142,8 @@ def test_a_crash_on_the_host_is_an_error(build):
     ],
 )
 def test_a_fault_names_its_cause_and_function(build, target, body, message):
+    if target == "cortex-m55":  # with no stack left, the core cannot record where it was
+        message = message.replace("overflow, in work", "overflow")
     with pytest.raises(StapesError, match=f"{target}: .*{message}"):
         build(target, work(body)).call(0)
 
@@ -180,3 +182,10 @@ def test_flash_counts_the_product_and_its_runtime_but_not_the_harness(build, tar
 def test_each_target_says_what_runs_it():
     assert describe_engine(all_targets()["portable"]).endswith("on this machine")
     assert "unicorn 2." in describe_engine(all_targets()["rv32imc"])
+
+
+def test_without_qemu_the_m55_says_how_to_get_it(build, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "needs QEMU" in describe_engine(all_targets()["cortex-m55"])
+    with pytest.raises(StapesError, match="apt install qemu-system-arm"):
+        build("cortex-m55", work("return 0;"))
