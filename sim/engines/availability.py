@@ -13,7 +13,7 @@ def missing_emulator(target: Target) -> str:
     """How to get the emulator that the target needs, if this machine lacks it."""
     if not target.qemu_machine or (os.name == "posix" and shutil.which(QEMU)):
         return ""
-    return f"running it needs QEMU 7.2 or later: `apt install {QEMU}` or `brew install qemu`; on Windows, use WSL"
+    return f"running it needs QEMU 7.2 or later: `apt install {QEMU}` (Linux, WSL) or `brew install qemu`"
 
 
 def describe_engine(target: Target) -> str:
