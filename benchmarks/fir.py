@@ -127,7 +127,8 @@ def our_cost(target: Target, case: Case, workdir: Path, gcc: bool = False) -> Co
     head = f"#include <stddef.h>\n#include <stdint.h>\n#define BLOCK {case.block}\n{code.typedef}\n"
     source, harness = workdir / "ours.c", workdir / "our_harness.c"
     ops = render("templates/ops.h.j2", target=target, p="bench", P="BENCH", version="")
-    source.write_text(f"{head}{ops}{code.header}\n{OUR_FILTER}", "utf-8")
+    (workdir / "ops.h").write_text(ops, "utf-8")
+    source.write_text(f'{head}#include "ops.h"\n{code.header}\n{OUR_FILTER}', "utf-8")
     harness.write_text(head + OUR_HARNESS, "utf-8")
     compiler = cmsis.GCC[target.isa] if gcc else None
     with build_program([source], [harness], [], target, workdir, compiler=compiler) as program:
