@@ -14,6 +14,7 @@ from pesq import pesq
 from pystoi import stoi
 
 import stapes
+from stapes.sim.reference.ecss import ReferenceEcss
 
 
 class System(NamedTuple):
@@ -41,10 +42,20 @@ def ours(method, max_attenuation_db, engine="fixed"):
     )
 
 
+def ecss_with_klt(max_attenuation_db):
+    design = denoiser("ecss", max_attenuation_db).stages.ecss
+    return System(
+        lambda x: ReferenceEcss(design, klt=True).process(x.astype(float)), design.delay_samples, 16
+    )
+
+
 SYSTEMS = {
     "unprocessed": lambda: System(lambda samples: samples, 0, 0),
     "speexdsp": lambda: System(peers.speexdsp, peers.FRAME, peers.FRAME),
     "webrtc": lambda: System(peers.webrtc, 96, peers.FRAME),
+    "ecss-26": lambda: ours("ecss", 26),
+    "ecss-26-float": lambda: ours("ecss", 26, "reference"),
+    "ecss-26-klt": lambda: ecss_with_klt(26),
     "rnnoise": lambda: System(peers.rnnoise, 2 * peers.FRAME, peers.FRAME),
     "tracker-26": lambda: ours("tracker", 26),
     "tracker-26-float": lambda: ours("tracker", 26, "reference"),
