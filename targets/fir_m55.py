@@ -8,7 +8,7 @@ from .fir_plan import Assembly, Core, Passes, split_block, unroll
 _LANES = 8
 # r1: taps, r3: window, r5: out, r7: the end of out, r9: the loop's count, r11: the passes left in a group.
 _SUMS = ("r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr")
-_MAX_VECTORS = 12  # of taps, written out
+_MAX_VECTORS = 16  # of taps, written out
 
 
 def _split(block: int) -> list[Passes]:
@@ -21,10 +21,24 @@ def _split(block: int) -> list[Passes]:
     ]
 
 
+def _dot_product(vectors: int) -> Assembly:
+    """One output from whole vectors, in registers that need no saving."""
+    asm = Assembly()
+    for vector in range(vectors):
+        asm("vldrh.u16 q0, [r0], #16")
+        asm("vldrh.u16 q1, [r1], #16")
+        asm(f"vmladav{'a' * (vector > 0)}.s16 r12, q0, q1")
+    asm("str r12, [r2]")
+    asm("bx lr")
+    return asm
+
+
 def _routine(steps: int, passes: Passes) -> Assembly:
+    vectors, lacking = ceil(2 * steps / _LANES), -2 * steps % _LANES
+    if passes.width == 1 and not lacking and vectors <= 2 * _MAX_VECTORS:
+        return _dot_product(vectors)
     rows = ceil(passes.width / _LANES)
     columns = passes.width // rows**2  # consecutive outputs of a row, in one pass
-    vectors, lacking = ceil(2 * steps / _LANES), -2 * steps % _LANES
     sums = [_SUMS[row * columns : (row + 1) * columns] for row in range(rows)]
     # Each row starts a vector after the one before, so the loop can begin only once all have.
     ramp = min(rows, vectors) - 1

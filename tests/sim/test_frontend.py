@@ -188,7 +188,7 @@ def test_c_has_no_undefined_behaviour(mfcc, tmp_path, rate):
 
 
 @pytest.mark.parametrize(("level", "rate"), [("-O0", 16000), ("-Os", 24000), ("-O3", 8000)])
-@pytest.mark.parametrize("name", ["cortex-m0plus", "cortex-m4", "rv32imc"])
+@pytest.mark.parametrize("name", ["cortex-m0plus", "cortex-m4", "cortex-m55", "rv32imc"])
 def test_gcc_gives_the_same_bits(mfcc, tmp_path, name, level, rate):
     compiler = GCC[TARGETS[name].isa]
     if not shutil.which(compiler):
