@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from stapes.targets import Target, fir_m0plus, fir_m4, fir_m55, fir_rv32
-from stapes.targets.fir_plan import OVERREAD_SAMPLES, Passes
+from stapes.targets.fir_plan import OVERREAD_SAMPLES, Assembly, Passes
 
 from .render import render
 
@@ -51,7 +51,7 @@ class _Layout:
 @dataclass(frozen=True)
 class _Routine:
     passes: Passes
-    lines: list[str]
+    assembly: Assembly
 
 
 def fir_code(shape: FirShape, target: Target, prefix: str) -> FirCode:
@@ -62,7 +62,7 @@ def fir_code(shape: FirShape, target: Target, prefix: str) -> FirCode:
     routines = []
     if core:
         for passes in core.split(shape.block):
-            routines.append(_Routine(passes, core.routine(layout.taps // 2, passes).lines))
+            routines.append(_Routine(passes, core.routine(layout.taps // 2, passes)))
     values = {"shape": shape, "layout": layout, "type": f"{prefix}_{shape.name}_fir"}
     return FirCode(
         render("templates/fir_type.h.j2", **values),

@@ -9,13 +9,40 @@ _FREE = ("r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
 _CODE_BYTES = 850
 
 
+def _one_output(steps: int) -> Assembly:
+    loop = unroll(steps, _CODE_BYTES // 12, 2)
+    asm = Assembly(inline_with=("r4", "r5", "r6", "r12", *(["r8", "cc"] if loop.turns else [])))
+
+    def write(section: range) -> None:
+        for start in section[::2]:  # two steps at a time, so that their loads overlap
+            group = list(zip(range(start, section.stop), [("r4", "r5"), ("r6", "r12")], strict=False))
+            for step, (x, h) in group:
+                asm(f"ldr {x}, [%[x], #{4 * step}]")
+                asm(f"ldr {h}, [%[h], #{4 * step}]")
+            for step, (x, h) in group:
+                asm(f"smlad %[sum], {x}, {h}, %[sum]" if step else f"smuad %[sum], {x}, {h}")
+
+    write(loop.head)
+    if loop.turns:
+        asm(f"mov r8, #{loop.turns}", "turns")
+        asm.label(2)
+        write(loop.body)
+        asm(f"addw %[x], %[x], #{4 * len(loop.body)}")
+        asm(f"addw %[h], %[h], #{4 * len(loop.body)}")
+        asm("subs r8, #1")
+        asm("bne 2b")
+    return asm
+
+
 def _routine(steps: int, passes: Passes) -> Assembly:
+    if passes.width == 1:
+        return _one_output(steps)
     width = passes.width
     reach = (width - 1) // 2  # sample words that a step needs beyond its first
     batch = 1 if width > 4 else 2  # steps whose loads run back to back, as registers allow
     free = iter(_FREE)
     samples = [next(free) for _ in range(reach + batch)]
-    taps = [next(free) for _ in range(batch + (width > 1))]
+    taps = [next(free) for _ in range(batch + 1)]
     sums = [next(free) for _ in range(width)]
     loop = unroll(steps, _CODE_BYTES // (4 * width + 9), lcm(len(samples), len(taps)))
     asm = Assembly()
@@ -27,7 +54,7 @@ def _routine(steps: int, passes: Passes) -> Assembly:
         return taps[word % len(taps)]
 
     def multiply(step: int) -> None:
-        if step and width > 1:
+        if step:
             asm(f"pkhbt {h(step - 1)}, {h(step)}, {h(step - 1)}")
         for n, total in enumerate(sums):
             word = x(step + n // 2)
@@ -67,15 +94,14 @@ def _routine(steps: int, passes: Passes) -> Assembly:
         asm(f"addw r1, r1, #{4 * len(loop.body)}")
         asm("subs r2, #1")
         asm("bne 2b")
-    if width > 1:
-        asm.comment("the odd outputs still lack the last tap")
+    asm.comment("the odd outputs still lack the last tap")
     if width % 2 == 0:
         asm(f"ldr {x(steps + reach)}, [r0, #{4 * (steps + reach) - loop.advance_bytes}]")
     if loop.turns:
         asm("ldr r2, [sp]", "out")
     for n in range(1, width, 2):
         asm(f"smlatb {sums[n]}, {h(steps - 1)}, {x(steps + n // 2)}, {sums[n]}")
-    asm(f"stm r2!, {{{', '.join(sums)}}}" if width > 1 else f"str {sums[0]}, [r2]")
+    asm(f"stm r2!, {{{', '.join(sums)}}}")
     if passes.count > 1:
         asm.comment("the next pass")
         if loop.turns:

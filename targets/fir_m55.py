@@ -22,14 +22,12 @@ def _split(block: int) -> list[Passes]:
 
 
 def _dot_product(vectors: int) -> Assembly:
-    """One output from whole vectors, in registers that need no saving."""
-    asm = Assembly()
+    asm = Assembly(inline_with=("q0", "q1", "r12"))
     for vector in range(vectors):
-        asm("vldrh.u16 q0, [r0], #16")
-        asm("vldrh.u16 q1, [r1], #16")
+        asm("vldrh.u16 q0, [%[x]], #16")
+        asm("vldrh.u16 q1, [%[h]], #16")
         asm(f"vmladav{'a' * (vector > 0)}.s16 r12, q0, q1")
-    asm("str r12, [r2]")
-    asm("bx lr")
+    asm("mov %[sum], r12")
     return asm
 
 

@@ -17,6 +17,8 @@ class Assembly:
     """Lines for templates/assembly.j2, which takes what follows `@` as a comment."""
 
     lines: list[str] = field(default_factory=list)
+    # If it names the registers that it overwrites, it is inlined, and sets %[sum] from %[x] and %[h].
+    inline_with: tuple[str, ...] = ()
 
     def __call__(self, instruction: str, comment: str = "") -> None:
         mnemonic, _, operands = instruction.partition(" ")

@@ -14,36 +14,36 @@ def _take(free: Iterator[str], count: int) -> list[str]:
     return [next(free) for _ in range(count)]
 
 
-def _walk_taps(asm: Assembly, loop: Unrolling, end: str, write_step: Callable[[int], None]) -> None:
+def _walk_taps(
+    asm: Assembly, loop: Unrolling, write_step: Callable[[int], None], window: str, taps: str, end: str
+) -> None:
     for step in [*loop.head, *loop.body]:
         if loop.turns and step == loop.body.start:
-            asm(f"addi {end}, a1, {loop.advance_bytes}", f"{loop.turns} turns")
+            asm(f"addi {end}, {taps}, {loop.advance_bytes}", f"{loop.turns} turns")
             asm.label(2)
         asm.comment(f"taps {2 * step} and {2 * step + 1}")
         write_step(step)
     if loop.turns:
-        asm(f"addi a0, a0, {4 * len(loop.body)}")
-        asm(f"addi a1, a1, {4 * len(loop.body)}")
-        asm(f"bne a1, {end}, 2b")
+        asm(f"addi {window}, {window}, {4 * len(loop.body)}")
+        asm(f"addi {taps}, {taps}, {4 * len(loop.body)}")
+        asm(f"bne {taps}, {end}, 2b")
 
 
 def _one_output(steps: int, passes: Passes) -> Assembly:
-    asm = Assembly()
+    asm = Assembly(inline_with=("a4", "a5", "t0", "t1", "t2"))
 
     def write_step(step: int) -> None:
-        asm(f"lh a3, {4 * step}(a0)")
-        asm(f"lh t0, {4 * step}(a1)")
-        asm(f"lh a4, {4 * step + 2}(a0)")
-        asm(f"lh t1, {4 * step + 2}(a1)")
-        asm("mul a3, a3, t0")
-        asm("mul a4, a4, t1")
+        asm(f"lh a4, {4 * step}(%[x])")
+        asm(f"lh t0, {4 * step}(%[h])")
+        asm(f"lh a5, {4 * step + 2}(%[x])")
+        asm(f"lh t1, {4 * step + 2}(%[h])")
+        asm("mul a4, a4, t0")
+        asm("mul a5, a5, t1")
         if step:
-            asm("add a5, a5, a3")
-        asm(f"add a5, {'a5' if step else 'a3'}, a4")
+            asm("add %[sum], %[sum], a4")
+        asm(f"add %[sum], {'%[sum]' if step else 'a4'}, a5")
 
-    _walk_taps(asm, unroll(steps, 16 if passes.is_remainder else 32), "a6", write_step)
-    asm("sw a5, 0(a2)")
-    asm("ret")
+    _walk_taps(asm, unroll(steps, 16 if passes.is_remainder else 32), write_step, "%[x]", "%[h]", "t2")
     return asm
 
 
@@ -107,7 +107,7 @@ def _output_pairs(steps: int, passes: Passes) -> Assembly:
         load_middle(pair)
         load_before(pair)
         load_after(pair)
-    _walk_taps(asm, loop, "a2", write_step)
+    _walk_taps(asm, loop, write_step, "a0", "a1", "a2")
     asm.comment("each output is its own sum plus its pair's")
     if loop.turns:
         asm("lw a2, 0(sp)")
