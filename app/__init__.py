@@ -5,7 +5,20 @@ Each command of the command line is the function of the same name here.
 
 from stapes.generator.errors import InputError, StapesError
 
-from .api import build, design, fit, list_targets, measure, new, process, recognize, run, train, verify
+from .api import (
+    build,
+    design,
+    fit,
+    list_targets,
+    measure,
+    new,
+    process,
+    recognize,
+    run,
+    train,
+    train_enhancer,
+    verify,
+)
 
 __all__ = [
     "InputError",
@@ -20,5 +33,6 @@ __all__ = [
     "recognize",
     "run",
     "train",
+    "train_enhancer",
     "verify",
 ]

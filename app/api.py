@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from stapes.generator.spec import Spec
     from stapes.sim.identification import MeasuredPath
 
+    from .enhancer_training import TrainedEnhancer
     from .recognition import Recognized
     from .refitting import Fitted
     from .report import Report
     from .training import Trained
 
 Progress = Callable[[str], None]
+ENHANCER_STEPS = 5000
 
 
 @dataclass(frozen=True)
@@ -183,6 +185,23 @@ def train(
 
     sources, noises = [Path(index) for index in indexes], [Path(file) for file in noise]
     return training.train(sources, Path(output), noise=noises, em=em, progress=progress)
+
+
+def train_enhancer(
+    speech: Sequence[str | Path],
+    output: str | Path,
+    *,
+    noise: Sequence[str | Path] = (),
+    steps: int = ENHANCER_STEPS,
+    seed: int = 0,
+    credit: str = "",
+    progress: Progress = _quiet,
+) -> TrainedEnhancer:
+    """Train the `learned` enhancer on files or folders of clean speech, and of noise. Needs JAX."""
+    from . import enhancer_training
+
+    talkers, noises = [Path(source) for source in speech], [Path(source) for source in noise]
+    return enhancer_training.train_enhancer(talkers, Path(output), noises, steps, seed, credit, progress)
 
 
 def recognize(

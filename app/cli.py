@@ -142,6 +142,23 @@ def train(
 
 
 @app.command()
+def train_enhancer(
+    speech: Annotated[list[Path], typer.Argument(help="Files or folders of clean speech.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The weights to write.")],
+    noise: Annotated[list[Path] | None, typer.Option(help="Repeatable: a file or folder of noise.")] = None,
+    steps: Annotated[int, typer.Option(help="About ten a second on one core.")] = api.ENHANCER_STEPS,
+    seed: int = 0,
+    credit: Annotated[str, typer.Option(help="For the recordings; it is kept with the weights.")] = "",
+) -> None:
+    """Train the learned enhancer."""
+    with _progress() as progress:
+        trained = api.train_enhancer(
+            speech, output, noise=noise or (), steps=steps, seed=seed, credit=credit, progress=progress
+        )
+    print(trained)
+
+
+@app.command()
 def recognize(
     spec: Spec,
     index: Annotated[Path, typer.Argument(help="A CSV of clips, or a folder with a subfolder a word.")],

@@ -60,6 +60,8 @@ SYSTEMS = {
     "tracker-26": lambda: ours("tracker", 26),
     "tracker-26-float": lambda: ours("tracker", 26, "reference"),
     "tracker-15": lambda: ours("tracker", 15),
+    "learned-30": lambda: ours("learned", 30),
+    "learned-15": lambda: ours("learned", 15),
 }
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import soundfile
 from projects import data
 
-RATE = 16000
+from stapes.sim.learning.sounds import FRAME, RATE, coloured, excerpt, frame_powers, unit, unit_while_active
+
 SPEECH = 6 * RATE
 LEAD = 2 * RATE  # of noise alone, which is not scored
 LEVEL_DBFS = -26
 SNRS_DB = (0, 5, 10)
-_FRAME = RATE // 50
 _CELL = 8  # utterances for each kind of noise and each SNR
 
 
@@ -29,14 +29,6 @@ def rms(level_dbfs):
     return 32768 * 10 ** (level_dbfs / 20)
 
 
-def _frame_powers(signal):
-    return np.mean(signal[: len(signal) // _FRAME * _FRAME].reshape(-1, _FRAME) ** 2, axis=1)
-
-
-def _unit(signal):
-    return signal / np.sqrt(np.mean(signal**2))
-
-
 @cache
 def _recordings(pattern):
     return [soundfile.read(file)[0] for file in sorted(data().glob(pattern + ".flac"))]
@@ -47,47 +39,35 @@ def utterances(training=False):
     """Six seconds of each from its first loud frame, with an active level of 1."""
     result = []
     for signal in _recordings("training/speech/*" if training else "speech/*"):
-        powers = _frame_powers(signal)
-        speech = signal[_FRAME * np.argmax(powers >= powers.max() / 100) :][:SPEECH]
+        powers = frame_powers(signal)
+        speech = signal[FRAME * np.argmax(powers >= powers.max() / 100) :][:SPEECH]
         if len(speech) == SPEECH:
-            powers = _frame_powers(speech)
-            result.append(speech / np.sqrt(powers[powers >= powers.max() / 1000].mean()))
+            result.append(unit_while_active(speech))
     return result
 
 
-def _excerpt(signal, random):
-    return np.take(signal, random.integers(len(signal)) + np.arange(LEAD + SPEECH), mode="wrap")
-
-
 def _recorded(pattern):
-    return lambda random, turn: _excerpt(_recordings(pattern)[turn % len(_recordings(pattern))], random)
+    return lambda random, turn: excerpt(
+        random, LEAD + SPEECH, _recordings(pattern)[turn % len(_recordings(pattern))]
+    )
 
 
 def _white(random, _):
     return random.standard_normal(LEAD + SPEECH)
 
 
-def _coloured(random, corner_hz, slope, drift_db):
-    """Flat up to a corner and falling above it, with broad resonances and a level that drifts."""
-    hz = np.fft.rfftfreq(LEAD + SPEECH, 1 / RATE)
-    resonances_db = np.interp(np.log(hz + 50), np.linspace(4, 9, 10), random.normal(0, 3, 10))
-    shape = (1 + (hz / corner_hz) ** 2) ** (-slope / 2) * 10 ** (resonances_db / 20)
-    drift = np.interp(np.arange(LEAD + SPEECH) / RATE, np.arange(9), random.normal(0, drift_db, 9))
-    return np.fft.irfft(np.fft.rfft(_white(random, 0)) * shape) * 10 ** (drift / 20)
-
-
 def _rumble(random, _):
-    return _coloured(random, random.uniform(40, 200), random.uniform(1, 1.8), 0.7)
+    return coloured(random, LEAD + SPEECH, random.uniform(40, 200), random.uniform(1, 1.8), 0.7)
 
 
 def _wash(random, _):
-    return _coloured(random, random.uniform(100, 1500), random.uniform(0.5, 1.5), 2)
+    return coloured(random, LEAD + SPEECH, random.uniform(100, 1500), random.uniform(0.5, 1.5), 2)
 
 
 def _talkers(random, _):
     talkers = utterances(training=True)
     chosen = random.choice(len(talkers), random.integers(8, 40), replace=False)
-    return sum(_excerpt(talkers[i], random) * 10 ** (random.normal(0, 3) / 20) for i in chosen)
+    return sum(excerpt(random, LEAD + SPEECH, talkers[i]) * 10 ** (random.normal(0, 3) / 20) for i in chosen)
 
 
 _SCORING = [*(_recorded(f"noise/{kind}_*") for kind in ("car", "babble", "street", "machine")), _white]
@@ -105,6 +85,6 @@ def mixtures(training=False, level_dbfs=LEVEL_DBFS, seed=0):
             for i in range(_CELL):
                 # With 24 utterances, each meets every kind of noise once, at changing SNRs.
                 speech = talkers[(_CELL * (s + 4 * k) + i) % len(talkers)]
-                noise = _unit(kind(random, _CELL * s + i))
+                noise = unit(kind(random, _CELL * s + i))
                 result.append(Mixture(speech * rms(level_dbfs), noise * rms(level_dbfs - snr_db)))
     return result

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from enhancement import denoiser
-from enhancement_loss import intelligibility, quality, snr_db, windows
 from enhancement_material import LEAD, SPEECH, Mixture, mixtures
 
 from stapes.generator.design.tracker import KNOTS_HZ, Tuning
+from stapes.sim.learning.engine import filtered
+from stapes.sim.learning.loss import intelligibility, quality, snr_db
 from stapes.sim.reference.analysis import ReferenceAnalysis
 from stapes.sim.reference.tracker import Rule, silence
 
@@ -35,23 +36,11 @@ def tuning_of(free):
     )
 
 
-def filtered(gains, signals):
-    """The band filter, with its taps changing when the device's do. The output is in line with the input."""
-    bands = STAGES.bands
-    hop, half = bands.framing.hop, bands.taps // 2
-    early = bands.delay_samples - (hop - bands.framing.step)
-    taps = np.array([bands.response(row) for row in np.eye(bands.count)])
-    responses = np.fft.rfft(np.roll(np.pad(taps, [(0, 0), (0, 3 * hop - bands.taps)]), -half, axis=1)).real
-    frames = windows(jnp.pad(signals, [(0, 0), (early + half, 2 * hop)]), 3 * hop, hop)[:, : gains.shape[1]]
-    out = jnp.fft.irfft(jnp.fft.rfft(frames) * (gains @ responses))[..., half : half + hop]
-    return out.reshape(len(signals), -1)[:, early:]
-
-
 def loss(free, speech, signals, levels):
     """On quality alone the rule turns into an equaliser, which PESQ forgives; the SNR prevents that."""
     design = replace(STAGES.tracker, tuning=tuning_of(free))
     gains = jax.vmap(lambda rows: jax.lax.scan(Rule(design, jnp).step, silence(design), rows)[1])(levels)
-    out = filtered(gains, signals)[:, LEAD:]
+    out = filtered(STAGES.bands, gains, signals)[:, LEAD:]
     speech = speech[:, : out.shape[1]]
     qualities, snrs_db = quality(speech, out), snr_db(speech, out)
     noisy = qualities[:NOISY] + 1.5 * intelligibility(speech[:NOISY], out[:NOISY]) + 0.03 * snrs_db[:NOISY]

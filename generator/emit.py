@@ -83,6 +83,7 @@ def _products(design: Design, target: Target) -> dict[str, str]:
     """The matrix and autocorrelation kernels, by the names of their headers."""
     stages = design.stages
     matrices = [stage.matrix for stage in (stages.analysis, stages.bands) if stage]
+    matrices += stages.learned.matrices if stages.learned else ()
     matrices += stages.ecss.matrices if stages.ecss else ()
     matrices += design.recogniser.matrices if design.recogniser else ()
     kernels = {f"{matrix.name}_rows": matrix_code(matrix, target) for matrix in matrices}
@@ -112,6 +113,8 @@ def manifest_stages(design: Design) -> dict[str, Any]:
             "length": bands.taps,
             "energy_gain": round(bands.energy_gain, 6),
         }
+    if design.stages.learned:
+        stages["learned"] = {"credit": design.stages.learned.credit}
     if design.stages.controls:
         stages["controls"] = {"device_id": design.stages.controls.device_id}
     if design.stages.limiter:

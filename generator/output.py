@@ -45,15 +45,20 @@ def write_folder(
         raise InputError(f"{error.filename or folder}: cannot be written: {error.strerror}") from None
 
 
+def check_replaceable(path: Path, signature: bytes) -> None:
+    """What is there already must be empty, or start with the signature of its kind."""
+    if path.exists():
+        with path.open("rb") as existing:
+            if existing.read(len(signature)) not in (signature, b""):
+                raise InputError(
+                    f"{path}: is in the way, and is kept as Stapes did not write it; write elsewhere"
+                )
+
+
 def write_file(path: Path, content: bytes, signature: bytes) -> None:
-    """Write one file whole. What is there already must be empty, or start with the signature of its kind."""
+    """Write one file whole."""
     try:
-        if path.exists():
-            with path.open("rb") as existing:
-                if existing.read(len(signature)) not in (signature, b""):
-                    raise InputError(
-                        f"{path}: is in the way, and is kept as Stapes did not write it; write elsewhere"
-                    )
+        check_replaceable(path, signature)
         _commit(path.parent, {path.name: content}, set())
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None

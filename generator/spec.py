@@ -149,8 +149,15 @@ class Compression(Section):
 
 
 class Enhancement(Section):
-    method: Annotated[Literal["tracker", "ecss"], _any_case] = "tracker"
+    method: Annotated[Literal["learned", "tracker", "ecss"], _any_case] | None = None  # the best that serves
     max_attenuation_db: float = Field(default=15, ge=0, le=60)
+    weights: File | None = None
+
+    @model_validator(mode="after")
+    def _weights_are_used(self) -> Self:
+        if self.weights and self.method not in (None, "learned"):
+            raise ValueError('has `weights`, which only method = "learned" uses')
+        return self
 
 
 class Recognition(Section):

@@ -22,7 +22,8 @@ class GainCurves:
 def without_enhancer(design: Design) -> Design:
     """An enhancer takes any steady test sound for noise, so it is kept from attenuating."""
     tracker = replace(design.stages.tracker, floor=1.0) if design.stages.tracker else None
-    stages = replace(design.stages, tracker=tracker, ecss=None)
+    learned = replace(design.stages.learned, floor=1.0) if design.stages.learned else None
+    stages = replace(design.stages, tracker=tracker, learned=learned, ecss=None)
     return replace(design, stages=stages, recogniser=None, self_test=None)
 
 

@@ -10,6 +10,7 @@ import stapes
 from stapes.generator.emit import emit
 from stapes.generator.output import write_folder
 from stapes.generator.spec import Require
+from stapes.sim.signals import to_samples
 from stapes.sim.verification import verify_firmware
 from stapes.targets import all_targets
 
@@ -50,6 +51,12 @@ def denoiser(folder, enhancement=None, **device):
     return stapes.design(
         project(folder, device=device, fitting=None, feedback=None, enhancement=enhancement or {})
     )
+
+
+def through(design, signal, engine="fixed"):
+    """The output, in line with the input."""
+    out = stapes.process(design, to_samples(np.pad(signal, (0, design.delay_samples))), engine=engine)
+    return out[design.delay_samples :].astype(float)
 
 
 def failures(design, folder, targets=("cortex-m4",), plant=None, compiler=None):

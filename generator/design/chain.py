@@ -17,6 +17,7 @@ from .ear import Ear
 from .ecss import Ecss
 from .fit import Fit
 from .framing import Task
+from .learned import Learned
 from .limiter import Limiter
 from .paths import FeedbackPath
 from .prescription import SPEECH_DB_SPL, Prescription
@@ -39,6 +40,7 @@ class Stages:
     compensation: Compensation | None = None
     analysis: Analysis | None = None
     tracker: Tracker | None = None
+    learned: Learned | None = None
     compression: Compression | None = None
     bands: Bands | None = None
     limiter: Limiter | None = None
@@ -50,7 +52,7 @@ class Stages:
     @property
     def gain_rules(self) -> list[str]:
         """The stages that set band gains."""
-        return [name for name in ("tracker", "compression") if name in self.names]
+        return [name for name in ("tracker", "learned", "compression") if name in self.names]
 
     @property
     def tasks(self) -> list[Task]:

@@ -13,7 +13,19 @@ from ..events import Control, NewPath
 from ..jit import jit, jit_with
 from ..loop import Air, circulate
 from ..probes import Probes
-from . import analysis, bands, canceller, compensation, compression, controls, ecss, fir, limiter, tracker
+from . import (
+    analysis,
+    bands,
+    canceller,
+    compensation,
+    compression,
+    controls,
+    ecss,
+    fir,
+    learned,
+    limiter,
+    tracker,
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,7 @@ class FixedModel:
             compensation.create(stages.compensation, block, probes) if stages.compensation else None,
             analysis.create(stages.analysis, probes) if stages.analysis else None,
             tracker.create(stages.tracker, probes) if stages.tracker else None,
+            learned.create(stages.learned, probes) if stages.learned else None,
             compression.create(stages.compression, probes) if stages.compression else None,
             bands.create(stages.bands, block, probes) if stages.bands else None,
             limiter.create(stages.limiter, probes) if stages.limiter else None,
@@ -86,12 +99,17 @@ def _copy(source: Ints, sink: Ints) -> None:
 
 
 @jit
-def _hop(analysing: Any, tracking: Any, compressing: Any, filtering: Any, log: _HopLog) -> None:
+def _hop(
+    analysing: Any, tracking: Any, inferring: Any, compressing: Any, filtering: Any, log: _HopLog
+) -> None:
     analysis.process(analysing)
     levels_q9, count = analysing.levels_q9, len(filtering.gains_q14)
     if tracking is not None:
         tracker.process(tracking, levels_q9[:count])
         bands.apply(filtering, tracking.gains_q14)
+    if inferring is not None:
+        learned.process(inferring, levels_q9[:count])
+        bands.apply(filtering, inferring.gains_q14)
     if compressing is not None:
         compression.process(compressing, levels_q9[-count:])
         bands.apply(filtering, compressing.gains_q14)
@@ -117,6 +135,7 @@ def _block(
     compensating: Any,
     analysing: Any,
     tracking: Any,
+    inferring: Any,
     compressing: Any,
     filtering: Any,
     limiting: Any,
@@ -146,7 +165,7 @@ def _block(
             fir.push(analysing.history, heard[start:end])
             filtering.into_hop[0] = (filtering.into_hop[0] + filtering.step) % filtering.hop
             if filtering.into_hop[0] == 0:
-                _hop(analysing, tracking, compressing, filtering, log)
+                _hop(analysing, tracking, inferring, compressing, filtering, log)
             bands.process(filtering, signal[start:end], filtering.out[start:end])
         signal = filtering.out
     if limiting is not None:

@@ -16,6 +16,7 @@ from .compensation import ReferenceCompensation
 from .compression import ReferenceCompression
 from .controls import ReferenceControls
 from .ecss import ReferenceEcss
+from .learned import ReferenceLearned
 from .limiter import ReferenceLimiter
 from .tracker import ReferenceTracker
 
@@ -33,9 +34,11 @@ class ReferenceModel:
         self.bands = ReferenceBands(stages.bands) if stages.bands else None
         self.limiter = ReferenceLimiter(stages.limiter, block) if stages.limiter else None
         # Each gain rule by its stage's name, with the levels that it reads.
-        self.rules: dict[str, tuple[ReferenceTracker | ReferenceCompression, slice]] = {}
+        self.rules: dict[str, tuple[ReferenceTracker | ReferenceLearned | ReferenceCompression, slice]] = {}
         if stages.analysis and stages.tracker:
             self.rules["tracker"] = ReferenceTracker(stages.tracker), stages.analysis.narrow
+        if stages.analysis and stages.learned:
+            self.rules["learned"] = ReferenceLearned(stages.learned), stages.analysis.narrow
         if stages.analysis and stages.compression:
             self.rules["compression"] = ReferenceCompression(stages.compression), stages.analysis.wide
         self._air = Air(design.modelled_path(quantised=False) if path is None else path)

@@ -5,15 +5,13 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-import stapes
 from stapes.generator.design.analysis import LEAST_LEVEL, design_analysis
 from stapes.generator.design.framing import design_framing
 from stapes.generator.design.tracker import design_tracker
 from stapes.sim.fixed import tracker
 from stapes.sim.probes import Probes
 from stapes.sim.reference.tracker import ReferenceTracker
-from stapes.sim.signals import to_samples
-from support import denoiser, rms_db
+from support import denoiser, rms_db, through
 
 TOP_LEVEL = 59  # the most that the C is written for; a full-scale tone reads about 40
 
@@ -40,11 +38,6 @@ def steady(design, *stretches):
 
 def noise(rms, seconds, rate=16000):
     return np.random.default_rng(0).standard_normal(int(seconds * rate)) * rms
-
-
-def through(design, signal, engine="fixed"):
-    out = stapes.process(design, to_samples(np.pad(signal, (0, design.delay_samples))), engine=engine)
-    return out[design.delay_samples :].astype(float)
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 48000])
@@ -108,7 +101,9 @@ def play(state, rows, times):
 
 def test_silence_then_one_step_then_full_scale(tmp_path):
     signs = np.sign(noise(1, 1))
-    out = through(denoiser(tmp_path), np.concatenate([np.zeros(32000), signs, 32767 * signs]))
+    out = through(
+        denoiser(tmp_path, {"method": "tracker"}), np.concatenate([np.zeros(32000), signs, 32767 * signs])
+    )
     assert not out[:31900].any()
     assert np.abs(out[31900:47900]).max() <= 2
     assert np.array_equal(np.sign(out[48200:]), signs[200:])
@@ -117,13 +112,13 @@ def test_silence_then_one_step_then_full_scale(tmp_path):
 @pytest.mark.parametrize("rate", [8000, 16000, 48000])
 @pytest.mark.parametrize("before", [0, 100])
 def test_a_rise_in_the_noise_is_followed_within_two_seconds(tmp_path, rate, before):
-    design = denoiser(tmp_path, {"max_attenuation_db": 15}, sample_rate_hz=rate)
+    design = denoiser(tmp_path, {"method": "tracker", "max_attenuation_db": 15}, sample_rate_hz=rate)
     sound = np.concatenate([noise(before, 3.05, rate), noise(1000, 2.5, rate)])
     assert rms_db(through(design, sound)[-rate // 2 :]) - 60 == pytest.approx(-15, abs=2)
 
 
 def test_real_speech_in_noise_is_cleaner_and_clean_speech_is_kept_from_sample_0(tmp_path, data):
-    design, rises_db, clean_db = denoiser(tmp_path, {"max_attenuation_db": 26}), [], []
+    design, rises_db, clean_db = denoiser(tmp_path, {"method": "tracker", "max_attenuation_db": 26}), [], []
     rain = soundfile.read(data / "training/noise/rain.flac")[0][:128000]
     for file in sorted((data / "training/speech").glob("*.flac"))[:6]:
         speech = soundfile.read(file)[0]

@@ -1,0 +1,102 @@
+"""The `learned` gain rule: a small recurrent network. It sees only differences of levels, so loudness does
+not matter to it. Its last step is a sigmoid, so no weights can take a gain outside floor..1.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Ints
+from ..products import ROW_GRAIN, Matrix
+from ..spec import Device
+from .framing import Task, design_framing
+from .network import (
+    BANDS,
+    CELLS,
+    HOP,
+    INPUTS,
+    SAMPLE_RATE_HZ,
+    SHIPPED,
+    UNITS,
+    WEIGHT_BITS,
+    Weights,
+    read_weights,
+)
+from .taps import quantise
+
+# Each average goes 2^-shift of the way in a hop.
+SMOOTH_SHIFT = 3
+MEAN_SHIFT = 7
+FALL_SHIFT = 4
+RISE_SHIFT = 9
+START_HOPS = 4  # until the frame is full, the averages are the level itself
+MIDDLE_BANDS = slice(2, 18)  # 16 of them, so that their mean is a shift
+
+VALUE_BITS = 11  # of inputs, units and cells. An input of 1 is 4 levels, or 12 dB.
+UNIT_PEAK = 4
+SIGMOID_RANGE = 8  # to either side; a table of 257 entries spans it
+
+
+@dataclass(frozen=True)
+class Learned:
+    floor: float
+    weights: Weights  # multiples of 2^-WEIGHT_BITS
+    credit: str
+
+    inputs, units, cells = INPUTS, UNITS, CELLS
+
+    @property
+    def integers(self) -> dict[str, int]:
+        return {
+            "floor_q14": int(quantise(self.floor, 14)),
+            "smooth_shift": SMOOTH_SHIFT,
+            "mean_shift": MEAN_SHIFT,
+            "fall_shift": FALL_SHIFT,
+            "rise_shift": RISE_SHIFT,
+            "start_hops": START_HOPS,
+            "first_middle_band": MIDDLE_BANDS.start,
+            "unit_peak_q11": UNIT_PEAK << VALUE_BITS,
+        }
+
+    @property
+    def tables_q12(self) -> dict[str, Ints]:
+        return {name: quantise(table, WEIGHT_BITS) for name, table in self.weights._asdict().items()}
+
+    @property
+    def matrices(self) -> tuple[Matrix, ...]:
+        """Their sums are Q12. A kernel's accumulator is as wide as its own table needs."""
+        peaks = {"units": 32768, "cells": UNIT_PEAK << VALUE_BITS, "outputs": UNIT_PEAK << VALUE_BITS}
+        tables = self.tables_q12
+        return tuple(Matrix(f"learned_{n}", tables[n][:, :-1], VALUE_BITS, peak) for n, peak in peaks.items())
+
+    @property
+    def sigmoid_q15(self) -> Ints:
+        return quantise(1 / (1 + np.exp(-np.linspace(-SIGMOID_RANGE, SIGMOID_RANGE, 257))), 15)
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        row = 0.66 * (UNITS + CELLS) + 3
+        return (
+            Task("learned", "inputs", 1, 1, 36 * BANDS),
+            Task("learned", "units", UNITS, ROW_GRAIN, 0.7 * INPUTS + 14),
+            Task("learned", "weigh", 2 * CELLS, ROW_GRAIN, row),
+            Task("learned", "cells", CELLS, 1, 42),
+            Task("learned", "gains", BANDS, ROW_GRAIN, row + 26),
+        )
+
+
+def unserved(device: Device) -> str | None:
+    """Why no weights serve this device, if so."""
+    if device.sample_rate_hz != SAMPLE_RATE_HZ:
+        return f"`learned` needs a sample rate of {SAMPLE_RATE_HZ} Hz, not {device.sample_rate_hz}"
+    if (hop := design_framing(SAMPLE_RATE_HZ, device.block_samples).hop) != HOP:
+        return (
+            f"`learned` needs a hop of {HOP} samples, as with a block that is a power of two, "
+            f"and a block of {device.block_samples} gives {hop}"
+        )
+    return None
+
+
+def design_learned(max_attenuation_db: float, weights: Path | None = None) -> Learned:
+    return Learned(10 ** (-max_attenuation_db / 20), *read_weights(weights or SHIPPED))

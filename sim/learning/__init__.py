@@ -1,0 +1,1 @@
+"""Training the `learned` gain rule. Only `loss`, `engine` and `training` need JAX."""
