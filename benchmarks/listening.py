@@ -3,7 +3,8 @@
     python benchmarks/listening.py [stream] [false-accepts] [costs] [enhancer] [--tuning]
 
 The models, speakers and takes are those of words.py. With --tuning, fold 0 and the even-numbered files of
-training/ stand in for folds 1 and 2 and the odd-numbered files, which are the ones scored.
+training/ stand in for folds 1 and 2 and the odd-numbered files, which are the ones scored. The
+word boundaries were tuned on fold 0, in the same car and babble recordings as are used here.
 """
 
 import json
@@ -44,6 +45,11 @@ def design(model, rate_hz=RATE_HZ, more=""):
         return stapes.design(folder)
 
 
+def rng_of(session):
+    """Each speaker draws their own recording of the noise."""
+    return np.random.default_rng(zlib.crc32(session.speaker.encode()))
+
+
 def joined(items, noise, snr_db, rng):
     """Clips with 0.5 to 1 s between them, in unbroken noise; and the sample at which each starts.
 
@@ -62,7 +68,7 @@ def joined(items, noise, snr_db, rng):
 def stream_counts(device, session, noise, snr_db):
     """The adapting takes and then the scored ones, in one stream that is learned from throughout."""
     items = session.adapt + session.test
-    sound, starts = joined(items, noise, snr_db, np.random.default_rng(0))
+    sound, starts = joined(items, noise, snr_db, rng_of(session))
     found = [[] for _ in items]
     for word in FixedListener(device).hear(sound):
         middle = word.end_sample - word.frames * RATE_HZ // 200
@@ -158,7 +164,7 @@ def _errors(device, enhance, listener, session):
     """For each test take: whether it is wrong before adapting, and after."""
     items, delay = session.adapt + session.test, device.delay_samples
     clean = np.concatenate([np.zeros(2 * RATE_HZ), *(clip for _, clip in items), np.zeros(RATE_HZ)])
-    rng, power = np.random.default_rng(zlib.crc32(session.speaker.encode())), np.mean(clean**2)
+    rng, power = rng_of(session), np.mean(clean**2)
     noise = excerpt(words.noises("car"), len(clean), power / 10 ** (words.SNR_DB / 10), rng)
     heard = enhance(device, whole_blocks(to_samples(clean + noise), 16))[2 * RATE_HZ + delay :]
     clips = np.split(heard, np.cumsum([len(clip) for _, clip in items]))[:-1]
