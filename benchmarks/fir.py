@@ -82,6 +82,10 @@ size_t harness_call(uint32_t command, const uint8_t *in, size_t size, uint8_t *o
 """
 
 
+class WrongSamplesError(StapesError):
+    pass
+
+
 @dataclass(frozen=True)
 class Case:
     taps: int
@@ -105,6 +109,9 @@ class Cost:
     cycles: float
     build: str
 
+    def __str__(self) -> str:
+        return f"{self.instructions:.1f} / {self.cycles:.1f}"
+
     def score(self, target: Target) -> float:
         # RV32 names no one core, and QEMU counts only instructions, so their cycles mean little.
         return self.instructions if target.isa == "rv32" or target.qemu_machine else self.cycles
@@ -118,7 +125,7 @@ def checked_cost(
     expected = np.clip((sums + rounding) >> 15, -32768, 32767)
     measured = program.measure(function, command, sound.tobytes())
     if wrong := np.count_nonzero(np.frombuffer(measured.reply, np.int16) != expected):
-        raise StapesError(f"{program.name}, {case}: {function} ({build}) gives {wrong} wrong samples")
+        raise WrongSamplesError(f"{program.name}, {case}: {function} ({build}) gives {wrong} wrong samples")
     return Cost(measured.instructions.sum() / len(sound), measured.cycles.sum() / len(sound), build)
 
 
@@ -138,6 +145,7 @@ def our_cost(target: Target, case: Case, workdir: Path, gcc: bool = False) -> Co
 
 
 def peer_costs(target: Target, cases: Sequence[Case], workdir: Path) -> dict[Case, Cost]:
+    """The best of the builds that give the right samples. The others are named on standard error."""
     harness = workdir / "peer_harness.c"
     harness.write_text(PEER_HARNESS, "utf-8")
     costs: dict[Case, list[Cost]] = {case: [] for case in cases}
@@ -148,7 +156,10 @@ def peer_costs(target: Target, cases: Sequence[Case], workdir: Path) -> dict[Cas
                 taps = np.pad(case.data()[0], (0, max(4 - case.taps, case.taps % 2)))[::-1]
                 program.call(LOAD, np.int16(case.block).tobytes() + taps.tobytes())
                 label = f"{build}{', fast' * ('fast' in function)}"
-                costs[case].append(checked_cost(program, function, command, case, 0, label))
+                try:
+                    costs[case].append(checked_cost(program, function, command, case, 0, label))
+                except WrongSamplesError as error:
+                    print(error, file=sys.stderr)
     return {case: min(found, key=lambda cost: cost.score(target)) for case, found in costs.items()}
 
 
@@ -162,8 +173,7 @@ def table(targets: Sequence[Target], cases: Sequence[Case], gcc: bool = False) -
             for case, peer in peer_costs(target, cases, Path(scratch)).items():
                 ours = our_cost(target, case, Path(scratch), gcc)
                 ratios[target.name].append(ratio := peer.score(target) / ours.score(target))
-                counts = " | ".join(f"{cost.instructions:.1f} / {cost.cycles:.1f}" for cost in (ours, peer))
-                row = f"{target.name} | {case.taps} | {case.block} | {counts} | {ratio:.2f}"
+                row = f"{target.name} | {case.taps} | {case.block} | {ours} | {peer} | {ratio:.2f}"
                 yield f"| {row} | {ours.build} | {peer.build} |"
     yield "\n| Core | Geometric mean | Least |\n|---|--:|--:|"
     for name, found in (ratios | {"all": list(itertools.chain(*ratios.values()))}).items():
