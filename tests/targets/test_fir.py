@@ -25,9 +25,8 @@ def shapes(sizes):
 SMALL = [(taps, block, (taps + block) % 3) for taps in (1, 3, 5, 63) for block in (1, 7, 16, 160)]
 WIDTHS = [(141 + block, block, block // 2) for block in range(1, 10)]  # long enough to loop
 ROWS = [(taps, block, 0) for taps in (10, 20, 28, 134, 200) for block in (25, 32, 48)]  # Helium's
-EVERY = shapes(
-    [*SMALL, *WIDTHS, *ROWS, (64, 16, 0), (48, 16, 17), (40, 1, 2), (24, 17, 0), (1024, 10, 4096), (1023, 256, 1), (1024, 1, 0)]
-)
+DOTS = [(40, 1, 2), (24, 17, 0), (1024, 1, 0)]
+EVERY = shapes([*SMALL, *WIDTHS, *ROWS, *DOTS, (64, 16, 0), (48, 16, 17), (1024, 10, 4096), (1023, 256, 1)])
 FEW = shapes([(5, 7, 2), (64, 16, 0), (158, 64, 1), (131, 1, 3), (32, 1, 0)])
 
 LOAD, PUSH, RUN = range(3)
