@@ -120,7 +120,7 @@ def costs():
     with tempfile.TemporaryDirectory() as folder:
         stapes.train([index], model := Path(folder, "digits.npz"))
         takes = recorded_takes(design(model, 16000).recogniser, index)[0][0]
-        for choice in ['adaptation = "none"', *choices]:
+        for choice in ['adaptation = "none"', 'adaptation = "regression"', *choices]:
             device = design(model, 16000, choice)
             with start_listener(device, "cortex-m4") as listener:
                 cost = count_costs(listener, takes, 15)

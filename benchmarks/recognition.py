@@ -1,4 +1,4 @@
-"""Word errors after unsupervised adaptation: each prior and selection beside the rivals.
+"""Word errors after unsupervised adaptation: regression, and each prior and selection, beside the rivals.
 
 Follows the protocol of words.py, with a forced choice. Tune with --folds 0 only. Needs STAPES_DATA.
 """
@@ -8,6 +8,7 @@ import time
 from itertools import product
 
 import numpy as np
+import robustness
 import words
 from rivals import Mllr, Olua, Unadapted
 
@@ -18,6 +19,7 @@ from stapes.sim.fixed.decoder import FixedDecoder
 from stapes.sim.reference.decoder import ReferenceDecoder
 
 BLOCK_WORDS = 25  # as in the paper
+METHODS = ("quasi-bayes", "regression")
 PRIORS = ("non-informative", "static", "adaptive")
 SELECTIONS = ("bottom-up", "confidence", "description-length", "two-pass", "multi-pass")
 
@@ -27,7 +29,8 @@ ROWS = {
     "mean normalisation": {"adaptation": "none"},
     "OLUA": lambda model: Olua(model.normalised, BLOCK_WORDS),
     "MLLR": lambda model: Mllr(model.normalised, BLOCK_WORDS),
-    "default": {"adaptation": "quasi-bayes"},
+    "quasi-bayes": {"adaptation": "quasi-bayes"},
+    "regression": {"adaptation": "regression"},
 } | {
     f"{prior}, {selection}": {
         "adaptation": "quasi-bayes",
@@ -49,9 +52,11 @@ ORDERINGS = [
 
 
 class Table:
-    def __init__(self, folds):
+    def __init__(self, folds, orders):
+        self.orders = orders
         self.folds = [(words.model(f), [words.sessions(f, c) for c in words.CONDITIONS]) for f in folds]
-        print(f"Word error, %, on folds {folds}. Blocks of {BLOCK_WORDS} words, but for the default.\n")
+        print(f"Word error, %, on folds {folds}, over {orders} orders of the clips.")
+        print(f"Blocks of {BLOCK_WORDS} words, but for `quasi-bayes` and `regression`, as they ship.\n")
         print("| Method | Arithmetic |", " | ".join(words.CONDITIONS), "| Mean | CPU ms a clip |")
         print("|---" * (len(words.CONDITIONS) + 4) + "|")
 
@@ -64,27 +69,30 @@ class Table:
             else:
                 design = design_decoder(model, Recognition.model_construct(**ROWS[name]))
                 decoder = FixedDecoder(design) if fixed else ReferenceDecoder(design)
-            error(decoder, conditions[0][0], fixed)  # compiles, outside the timing
+            error(decoder, conditions[0][0], fixed, 0)  # compiles, outside the timing
             start = time.process_time()
-            errors += [[error(decoder, each, fixed) for each in own] for own in zip(*conditions, strict=True)]
+            for own in zip(*conditions, strict=True):
+                runs = [[error(decoder, each, fixed, order) for each in own] for order in range(self.orders)]
+                errors.append(np.mean(runs, 0))
             seconds += time.process_time() - start
             clips += sum(len(each.adapt) + len(each.test) for sessions in conditions for each in sessions)
         cells = [
             *(f"{e:.1f}" for e in np.mean(errors, 0)),
             f"{np.mean(errors):.2f}",
-            f"{1000 * seconds / clips:.2f}",
+            f"{1000 * seconds / clips / self.orders:.2f}",
         ]
         print(f"| {name} | {'fixed' if fixed else 'float'} |", " | ".join(cells), "|", flush=True)
         return np.array(errors)
 
 
-def error(decoder, session, fixed):
+def error(decoder, session, fixed, order):
     def hear(frames, learn):
         return decoder.hear(frames if fixed else frames / FRAME_SCALES, learn, False).word
 
     decoder.reset()
-    for _, frames in session.adapt:
-        hear(frames, True)
+    count = len(session.adapt)
+    for i in np.random.default_rng(order).permutation(count) if order else range(count):
+        hear(session.adapt[i][1], True)
     return 100 * np.mean([hear(frames, False) != word for word, frames in session.test])
 
 
@@ -103,18 +111,20 @@ def judge(errors):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folds", type=int, nargs="+", choices=range(3), default=list(words.SCORED_FOLDS))
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="NAME")
+    parser.add_argument("--rows", nargs="*", choices=ROWS, default=list(ROWS), metavar="NAME")
+    parser.add_argument("--orders", type=int, default=3, help="of the clips that are adapted on")
     parser.add_argument(
-        "--float", action="store_true", help="every row in float too, not just default and best"
+        "--float", nargs="*", choices=ROWS, default=["quasi-bayes", "regression"], metavar="NAME"
     )
+    parser.add_argument("--robustness", nargs="*", choices=METHODS, default=METHODS, metavar="METHOD")
     options = parser.parse_args()
-    table = Table(options.folds)
+    table = Table(options.folds, options.orders)
     errors = {name: table.row(name, not callable(ROWS[name])) for name in options.rows}
-    ours = sorted((name for name in errors if not callable(ROWS[name])), key=lambda name: errors[name].mean())
-    for name in ours:
-        if options.float or name in ("default", ours[0]):
-            table.row(name, False)
+    for name in options.float:
+        table.row(name, False)
     judge(errors)
+    for method in options.robustness:
+        robustness.report(options.folds, method)
 
 
 if __name__ == "__main__":

@@ -6,14 +6,16 @@ Needs STAPES_DATA.
 
 import argparse
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import words
 from scipy.special import expit
 
-from stapes.generator.design.decoder import GATE, design_decoder
+from stapes.generator.design.decoder import design_decoder
 from stapes.generator.design.frontend import FRAME_SCALES, RATE_HZ, design_frontend
 from stapes.generator.spec import Recognition
+from stapes.generator.words.model import WORD_STATES, Hmms
 from stapes.generator.words.training import train_model
 from stapes.sim.fixed.decoder import FixedDecoder
 from stapes.sim.fixed.frontend import clip_features
@@ -26,12 +28,23 @@ KEPT_SHARE = 0.95  # of the words that are recognised rightly, over all conditio
 PIECE_FRAMES = 98
 
 
-def design(model):
-    return design_decoder(model, Recognition.model_construct())
+def design(model, adaptation):
+    return design_decoder(model, Recognition.model_construct(adaptation=adaptation))
 
 
-def vocabularies():
-    yield words.model(words.TUNING_FOLD)
+def first_words(model, size):
+    """Regression needs no tree, so it can take a part of a model as it is."""
+    states = np.r_[: WORD_STATES * size, -1]
+    return replace(
+        model, labels=model.labels[:size], raw=Hmms(*(a[states] for a in vars(model.raw).values()))
+    )
+
+
+def vocabularies(adaptation):
+    yield (whole := words.model(words.TUNING_FOLD))
+    if adaptation == "regression":
+        yield from (first_words(whole, size) for size in SMALLER_VOCABULARIES)
+        return
     takes = words.training_takes(words.TUNING_FOLD)
     for size in SMALLER_VOCABULARIES:
         own = [take for take in takes if take.word < size]
@@ -47,12 +60,13 @@ def other_sounds():
                 yield kind, frames[start : start + PIECE_FRAMES]
 
 
-def collect():
+def collect(adaptation):
     """The clipped measures of each kind of sound."""
     found, others = defaultdict(list), list(other_sounds())
     sessions = [(c, each) for c in words.CONDITIONS for each in words.sessions(words.TUNING_FOLD, c)]
-    for model in vocabularies():
-        decoder, size = ReferenceDecoder(design(model)), len(model.labels)
+    for model in vocabularies(adaptation):
+        made = design(model, adaptation)
+        decoder, size, gate = ReferenceDecoder(made), len(model.labels), made.gate.measures
         for index, (condition, session) in enumerate(sessions):
             for stage, lessons in (("unadapted", []), ("adapted", session.adapt)):
                 decoder.reset()
@@ -65,15 +79,15 @@ def collect():
                     heard = decoder.hear(frames / FRAME_SCALES, False, False).word
                     if heard >= 0 and (heard == said or isinstance(said, str)):
                         row = [
-                            np.clip(decoder.measures[name], *measure[:2]) for name, measure in GATE.items()
+                            np.clip(decoder.measures[name], *measure[:2]) for name, measure in gate.items()
                         ]
                         found[f"right, {condition}, {stage}" if heard == said else said].append([*row, 1])
-    return {kind: np.array(rows) for kind, rows in sorted(found.items())}
+    return list(gate), {kind: np.array(rows) for kind, rows in sorted(found.items())}
 
 
-def calibrate():
+def calibrate(adaptation):
     """Logistic regression of right words against talk and noise; the offset then keeps KEPT_SHARE."""
-    found = collect()
+    names, found = collect(adaptation)
     right = np.concatenate([rows for kind, rows in found.items() if kind.startswith("right")])
     rows = np.concatenate([right, found["speech"], found["noise"]])
     wanted, weights = np.arange(len(rows)) < len(right), np.zeros(rows.shape[1])
@@ -82,15 +96,15 @@ def calibrate():
         weights += np.linalg.solve(rows.T * p * (1 - p) @ rows, rows.T @ (wanted - p))
     weights[-1] -= np.quantile(right @ weights, 1 - KEPT_SHARE)
     print(
-        *(f"{name} {weight:.2f}" for name, weight in zip([*GATE, "offset"], weights, strict=True)), sep=", "
+        *(f"{name} {weight:.2f}" for name, weight in zip([*names, "offset"], weights, strict=True)), sep=", "
     )
     for kind, rows in found.items():
         print(f"{kind}: {np.mean(rows @ weights >= 0):.1%} of {len(rows)} accepted")
 
 
-def lock_out():
+def lock_out(adaptation):
     """Each speaker adapts through the gate as it ships: from reset, and after another's 200 clean words."""
-    decoder = FixedDecoder(design(words.model(words.TUNING_FOLD)))
+    decoder = FixedDecoder(design(words.model(words.TUNING_FOLD), adaptation))
     clean = words.sessions(words.TUNING_FOLD, "clean")
     print("| Start | Condition | Error, % | Without the gate | Accepted, % | By the worst speaker |")
     print("|---|---|---|---|---|---|")
@@ -113,4 +127,6 @@ def lock_out():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=["calibrate", "lock-out"])
-    {"calibrate": calibrate, "lock-out": lock_out}[parser.parse_args().task]()
+    parser.add_argument("--adaptation", choices=["regression", "quasi-bayes"], default="regression")
+    options = parser.parse_args()
+    {"calibrate": calibrate, "lock-out": lock_out}[options.task](options.adaptation)

@@ -160,9 +160,12 @@ class Enhancement(Section):
         return self
 
 
+_QUASI_BAYES_KEYS = ("prior", "selection", "forgetting")
+
+
 class Recognition(Section):
     model: File
-    adaptation: Annotated[Literal["quasi-bayes", "none"], _any_case] = "quasi-bayes"
+    adaptation: Annotated[Literal["regression", "quasi-bayes", "none"], _any_case] = "regression"
     block_words: int = Field(default=5, ge=1, le=100)
     prior: Annotated[Literal["static", "non-informative", "adaptive"], _any_case] = "static"
     selection: Annotated[
@@ -170,6 +173,24 @@ class Recognition(Section):
     ] = "bottom-up"
     forgetting: float = Field(default=1, ge=0.5, le=1)
     after_enhancer: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_method(cls, keys: Any) -> Any:
+        implied = isinstance(keys, dict) and any(key in keys for key in _QUASI_BAYES_KEYS)
+        return {"adaptation": "quasi-bayes"} | keys if implied else keys
+
+    @model_validator(mode="after")
+    def _no_idle_keys(self) -> Self:
+        used = {
+            "quasi-bayes": ("block_words", *_QUASI_BAYES_KEYS),
+            "regression": ("block_words",),
+            "none": (),
+        }
+        for key in used["quasi-bayes"]:
+            if key in self.model_fields_set and key not in used[self.adaptation]:
+                raise ValueError(f'has `{key}`, which `adaptation = "{self.adaptation}"` does not use')
+        return self
 
 
 class Require(Section):

@@ -59,8 +59,10 @@ def word_model(words=3, speakers=5, narrowest=0.3):
     return WordModel(tuple(map(str, range(words))), hmms, hmms, tree, priors)
 
 
-def decoder(model=None, **settings):
-    return design_decoder(model or word_model(), Recognition.model_construct(**settings))
+def decoder(model=None, adaptation="quasi-bayes", **settings):
+    return design_decoder(
+        model or word_model(), Recognition.model_construct(adaptation=adaptation, **settings)
+    )
 
 
 def utterances(count, model=None, accent=0.4, voice=0, hold=6):
@@ -80,6 +82,16 @@ def extremes():
     spike = np.full((200, 27), -32768, np.int16)
     spike[100] = 32767
     return [spike, ~spike, rng.choice([-32768, 32767], (230, 27)).astype(np.int16)]
+
+
+def corner_states(design):
+    """States that pass the check but that no speech could give: each value at an end of its range."""
+    fields = design.adaptation.fields.values()
+    lows, highs = (np.concatenate([np.full(f.size, f[end]) for f in fields]) for end in (2, 3))
+    rng = np.random.default_rng(0)
+    yield from (lows, highs, rng.integers(lows, highs + 1))
+    for _ in range(4):
+        yield np.where(np.repeat(rng.integers(2, size=len(fields)), [f.size for f in fields]), lows, highs)
 
 
 class CDecoder:

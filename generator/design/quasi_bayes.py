@@ -5,7 +5,6 @@ So the adapted state is the leaves' sums and the weight that forgetting has left
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ..arrays import Floats, Ints
 from ..spec import Recognition
 from ..words.model import LAYERS, MIXTURES, RATIO_FRAMES, RATIO_RANGE, Tree, WordModel
 from .decoder_gaussians import FEATURE_BITS, quantise
+from .decoder_state import Field, lay_out
 from .frontend import DIMENSIONS
 
 LEAST_FRAMES = 100  # that a node must hold to be selected
@@ -37,15 +37,6 @@ _PASSES = {
     "two-pass": (("confidence", _DEEPEST), ("description-length", _DEEPEST)),
     "multi-pass": tuple(("bottom-up", layer) for layer in range(LAYERS)),
 }
-
-
-class Field(NamedTuple):
-    """A run of the adapted state's words, and the values that each may take."""
-
-    start: int
-    size: int
-    low: int
-    high: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,12 +135,7 @@ class QuasiBayes:
             "shifts": (leaves * DIMENSIONS, -SUM_LIMIT, SUM_LIMIT),
             "squares": (leaves * DIMENSIONS, 0, SUM_LIMIT),
         }
-        starts = np.cumsum([0, *(size for size, _, _ in runs.values())]).tolist()
-        return {name: Field(start, *run) for start, (name, run) in zip(starts, runs.items(), strict=False)}
-
-    @property
-    def adapted_words(self) -> int:
-        return sum(field.size for field in self.fields.values())
+        return lay_out(runs)
 
 
 def design_quasi_bayes(model: WordModel, units: Floats, settings: Recognition, max_frames: int) -> QuasiBayes:

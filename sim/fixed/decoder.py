@@ -9,6 +9,7 @@ from stapes.generator.design.quasi_bayes import WEIGHT_BITS, QuasiBayes
 from stapes.generator.words.model import WORD_STATES
 
 from . import decoder_search, quasi_bayes
+from .regression import Voice
 
 
 class FixedDecoder:
@@ -18,9 +19,9 @@ class FixedDecoder:
         self._design, self._gate_q8 = design, design.gate_q8
         self._search = decoder_search.create(design)
         self._words = np.zeros(design.adapted_words, np.int64)
-        if design.adaptation:
-            self._learner = quasi_bayes.create(design.adaptation, design.gaussians)
-            self._adapted = quasi_bayes.view(design.adaptation, self._words)
+        if design.quasi_bayes:
+            self._learner = quasi_bayes.create(design.quasi_bayes, design.gaussians)
+            self._adapted = quasi_bayes.view(design.quasi_bayes, self._words)
         self.reset()
 
     def reset(self) -> None:
@@ -28,7 +29,8 @@ class FixedDecoder:
         self._block: list[tuple[Ints, int]] = []
         self.choices: list[Ints] = []
         self._words[:] = 0
-        if self._design.adaptation:
+        self._voice = self._design.regression and Voice(self._design.regression, self._words, self._table)
+        if self._design.quasi_bayes:
             self._adapted.weight[:] = 1 << WEIGHT_BITS
 
     def hear(self, frames: Ints, learn: bool, reject: bool, label: int = -1) -> Decision:
@@ -41,14 +43,21 @@ class FixedDecoder:
         ):
             return Decision(-1, False, design.no_score_q4, np.full(design.words, design.no_score_q4))
         features = np.empty((len(frames), DIMENSIONS), np.int16)
-        decoder_search.normalise(frames, design.gaussians.gains_q6, features)
+        if self._voice:
+            self._voice.observe(frames, features)
+        else:
+            decoder_search.normalise(frames, design.gaussians.gains_q6, features)
         word, path, silent_q8 = self._decode(features, label)
         evidence_q16 = decoder_search.weigh(self._search, self._table, word, path, silent_q8, self._gate_q8)
         confidence_q4 = design.gate_offset_q16 + evidence_q16 >> 12
         accepted = label >= 0 or not reject or confidence_q4 >= 0
         decision = Decision(word, accepted, confidence_q4, self._search.scores_q8 >> 4)
         self.choices.append(np.array([accepted], np.int64))
-        if (adaptation := design.adaptation) and accepted and (learn or label >= 0):
+        learns = accepted and (learn or label >= 0)
+        if learns and self._voice:
+            lesson = self._voice.learn(features, word, path, confidence_q4, label >= 0)
+            self.choices += [np.array([choice], np.int64) for choice in lesson]
+        elif learns and (adaptation := design.quasi_bayes):
             if not self._block:
                 quasi_bayes.forget(self._adapted, adaptation.forgetting_q15)
                 self._before = self._words.copy()
@@ -61,6 +70,8 @@ class FixedDecoder:
 
     def parameters(self) -> tuple[Floats, Floats]:
         """The adapted means and inverse deviations, [gaussians, dimensions] in natural units."""
+        if self._voice:
+            self._voice.fit()
         inverses = self._table.inverses_q10.T / 1024 / self._design.gaussians.units
         return (self._table.centres_q6.T + 0.5) / 64 / inverses, inverses
 
@@ -69,19 +80,22 @@ class FixedDecoder:
 
     def restore(self, words: Ints) -> bool:
         """Take an exported state, and begin a block. One that is refused changes nothing."""
-        adaptation = self._design.adaptation
         if len(words) != len(self._words):
             return False
-        if adaptation:
-            runs = zip(quasi_bayes.view(adaptation, words), adaptation.fields.values(), strict=True)
-            if any(np.any((run < field.low) | (run > field.high)) for run, field in runs):
+        for start, size, low, high in (
+            self._design.adaptation.fields.values() if self._design.adaptation else ()
+        ):
+            if np.any((words[start : start + size] < low) | (words[start : start + size] > high)):
                 return False
-            self._words[:], self._block = words, []
+        self._words[:], self._block = words, []
+        if self._voice:
+            self._voice.rebuild()
+        elif adaptation := self._design.quasi_bayes:
             quasi_bayes.adapt(self._learner, self._adapted, *adaptation.passes[-1], self._table)
         return True
 
     def _decode(self, features: Ints, label: int) -> tuple[int, Ints, int]:
-        silent_q8 = decoder_search.search(self._search, self._table, features)
+        silent_q8 = decoder_search.search(self._search, self._table, self._design.scored(features))
         word = label if label >= 0 else int(self._search.scores_q8.argmax())
         path = np.empty(len(features), np.int64)
         decoder_search.align(self._search, word, path)

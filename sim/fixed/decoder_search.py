@@ -158,7 +158,14 @@ def weigh(state: State, table: Table, word: int, path: Ints, silent_q8: int, gat
             held += path[t] // MIXTURES == word * WORD_STATES + place
         frames, longest, skips = frames + held, max(longest, held), skips + (held == 1)
     score, total = state.scores_q8[word], 0
-    sums_q8 = (distance, score - ceiling, score - runner_up, longest << 8, skips * frames << 8)
-    for i, sum_q8 in enumerate(sums_q8):
-        total += gate_q8[i, 2] * min(max(int32(sum_q8) // frames, gate_q8[i, 0]), gate_q8[i, 1])
+    sums_q8 = (
+        distance,
+        score - ceiling,
+        score - runner_up,
+        longest << 8,
+        skips * frames << 8,
+        score - silent_q8,
+    )
+    for i in range(len(gate_q8)):
+        total += gate_q8[i, 2] * min(max(int32(sums_q8[i]) // frames, gate_q8[i, 0]), gate_q8[i, 1])
     return int32(total)

@@ -6,8 +6,6 @@ import numpy as np
 
 from stapes.generator.arrays import Floats, Ints
 from stapes.generator.design.decoder import (
-    GATE,
-    GATE_OFFSET,
     LEAST_SWING_DB,
     MAX_FRAMES,
     NO_SCORE,
@@ -21,6 +19,7 @@ from stapes.generator.words.model import WORD_STATES
 
 from .decoder_search import Search
 from .quasi_bayes import Posterior
+from .regression import Voice
 
 
 def normalise(frames: Floats, units: Floats) -> Floats:
@@ -35,9 +34,10 @@ class ReferenceDecoder:
         self.reset()
 
     def reset(self) -> None:
-        trained, adaptation = self._design.gaussians, self._design.adaptation
+        trained, adaptation = self._design.gaussians, self._design.quasi_bayes
         self._means, self._inverses = trained.means, trained.inverses
         self._posterior = adaptation and Posterior(adaptation, trained, self._choose)
+        self._voice = self._design.regression and Voice(self._design.regression, self._choose)
         self._block: list[tuple[Floats, int]] = []
         self._guide: Iterator[Ints] = iter(())
         self.measures: dict[str, float] = {}
@@ -55,15 +55,22 @@ class ReferenceDecoder:
         frames, self._guide, self.regret = frames[:MAX_FRAMES], iter(follow), 0.0
         if len(frames) < WORD_STATES or np.ptp(frames[:, -1]) < LEAST_SWING_DB or label >= self._design.words:
             return Decision(-1, False, NO_SCORE, np.full(self._design.words, float(NO_SCORE)))
-        features = normalise(frames, self._design.gaussians.units)
+        if self._voice:
+            features = self._voice.observe(frames)
+            self._means, self._inverses = self._voice.gaussians()
+        else:
+            features = normalise(frames, self._design.gaussians.units)
         search, word, path = self._decode(features, label)
         self.measures = search.measures(word, path)
-        confidence = GATE_OFFSET + sum(
-            weight * min(max(self.measures[name], low), high) for name, (low, high, weight) in GATE.items()
+        confidence = self._design.gate.offset + sum(
+            weight * min(max(self.measures[name], low), high)
+            for name, (low, high, weight) in self._design.gate.measures.items()
         )
         accepted = bool(self._choose(np.array([label >= 0 or not reject or confidence >= 0], np.int64))[0])
-        adaptation, posterior = self._design.adaptation, self._posterior
-        if adaptation and posterior and accepted and (learn or label >= 0):
+        learns = accepted and (learn or label >= 0)
+        if learns and self._voice:
+            self._voice.learn(features, path, confidence, label >= 0)
+        elif learns and (adaptation := self._design.quasi_bayes) and (posterior := self._posterior):
             if not self._block:
                 posterior.forget()
                 self._before = posterior.leaves
@@ -77,13 +84,14 @@ class ReferenceDecoder:
     def parameters(self) -> tuple[Floats, Floats]:
         """The adapted means and inverse deviations, [gaussians, dimensions] in natural units."""
         units = self._design.gaussians.units
-        return self._means * units, self._inverses / units
+        means, inverses = self._voice.gaussians() if self._voice else (self._means, self._inverses)
+        return means * units, inverses / units
 
     def _choose(self, own: Ints) -> Ints:
         return next(self._guide, own)
 
     def _decode(self, features: Floats, label: int) -> tuple[Search, int, Ints]:
-        search = Search(self._design.gaussians, self._means, self._inverses, features)
+        search = Search(self._design.gaussians, self._means, self._inverses, self._design.scored(features))
         best = label if label >= 0 else int(search.scores.argmax())
         word = int(self._choose(np.array([best]))[0])
         path = self._choose(search.align(word))

@@ -59,6 +59,7 @@ class Search:
             "margin": (score - np.delete(self.scores, word).max(initial=silent)) / frames,
             "dwell": held.max() / frames,
             "skips": np.sum(held == 1),
+            "contrast": (score - silent) / frames,
         }
 
 

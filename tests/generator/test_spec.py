@@ -1,6 +1,7 @@
 import pytest
 
 import stapes
+from stapes.generator.spec import Recognition
 from support import project
 
 
@@ -54,3 +55,13 @@ def test_letter_case_and_a_bom_do_not_matter(tmp_path, starter):
     spec = project(tmp_path, device={"target": "Cortex-M4"}, fitting={"rule": "NAL-RP"}) / "stapes.toml"
     spec.write_text(spec.read_text(), "utf-8-sig")
     assert stapes.design(spec).wearer.fit.error_db == starter.wearer.fit.error_db
+
+
+def test_no_key_of_recognition_is_ignored():
+    assert Recognition(model=__file__).adaptation == "regression"
+    for key in ({"prior": "static"}, {"selection": "two-pass"}, {"forgetting": 0.9}):
+        assert Recognition(model=__file__, **key).adaptation == "quasi-bayes"
+        with pytest.raises(ValueError, match=f"`{next(iter(key))}`.*does not use"):
+            Recognition(model=__file__, adaptation="regression", **key)
+    with pytest.raises(ValueError, match=r"`block_words`.*does not use"):
+        Recognition(model=__file__, adaptation="none", block_words=2)

@@ -2,7 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from decoding import CDecoder, decoder, extremes, hear_alike, utterances, word_model
+from decoding import CDecoder, corner_states, decoder, extremes, hear_alike, utterances, word_model
 
 from stapes.generator.design import decoder as bounds
 from stapes.generator.design.frontend import FRAME_SCALES
@@ -28,16 +28,6 @@ def fit(model, **voice):
     return np.mean(
         [model.hear(frames, False, False).scores[word] / 16 / len(frames) for word, frames in heard]
     )
-
-
-def corner_states(design):
-    """States that pass the check but that no speech could give: each value at an end of its range."""
-    fields = design.adaptation.fields.values()
-    lows, highs = (np.concatenate([np.full(f.size, f[end]) for f in fields]) for end in (2, 3))
-    rng = np.random.default_rng(0)
-    yield from (lows, highs, rng.integers(lows, highs + 1))
-    for _ in range(4):
-        yield np.where(np.repeat(rng.integers(2, size=len(fields)), [f.size for f in fields]), lows, highs)
 
 
 def test_the_sums_equal_the_recursion_on_hyperparameters():

@@ -17,9 +17,10 @@ from stapes.generator.output import write_folder
 from stapes.sim.checks.recognition import verify_recognition
 from stapes.sim.engines.listener import start_listener
 from stapes.sim.engines.toolchain import WARNINGS, Toolchain
-from stapes.sim.fixed import decoder_search, frontend
+from stapes.sim.fixed import frontend
 from stapes.sim.fixed.boundaries import FixedBoundaries
 from stapes.sim.fixed.recogniser import FixedListener, Status
+from stapes.sim.fixed.regression import Voice
 from stapes.sim.listener import NO_WORD, Mode
 from stapes.sim.reference.boundaries import ReferenceBoundaries
 from stapes.sim.signals import to_samples, whole_blocks
@@ -276,10 +277,11 @@ def test_a_fault_planted_in_the_c_is_named(design, tmp_path, plant, named):
 
 
 def test_a_fault_planted_in_the_model_is_named(design, monkeypatch):
-    def louder(frames, gains, features):
-        normalise(frames, gains * 9 // 8, features)
+    def louder(self, frames, features):
+        observe(self, frames, features)
+        features[:] = features // 8 * 7
 
-    normalise = decoder_search.normalise
-    monkeypatch.setattr(decoder_search, "normalise", louder)
+    observe = Voice.observe
+    monkeypatch.setattr(Voice, "observe", louder)
     failed = [check.name for check in verify_recognition(design, {}).checks if not check.passed]
     assert {"Model follows the reference: scores", "Model follows the reference: adapted means"} <= {*failed}
