@@ -18,6 +18,7 @@ LOUD_FRAMES = 8  # the loudest give the level
 QUIET_PART = 3  # the quietest third gives the noise
 NOISE_PRIOR_FRAMES = 8  # the weight of the trained silence in the noise's variance
 BROAD_NOISE = 4  # the variance of silence's second Gaussian, over that of its first
+MOST_NOISE_RATIO = 8  # of its variance to a Gaussian's in their mix; more would magnify the share's rounding
 MOST_RESIDUAL = 4  # standard units
 MOST_MASKING = 32  # of the noise over a mean, in powers of two
 VARIANCE_RANGE_Q14 = (80, 65535)
@@ -87,6 +88,7 @@ class Masking:
             "quiet_part": QUIET_PART,
             "noise_prior_frames": NOISE_PRIOR_FRAMES,
             "broad_noise": BROAD_NOISE,
+            "most_noise_ratio": MOST_NOISE_RATIO,
             "most_residual_q12": MOST_RESIDUAL << FEATURE_BITS,
             "most_masking_q9": MOST_MASKING << 9,
             "least_variance_q14": VARIANCE_RANGE_Q14[0],

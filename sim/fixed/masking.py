@@ -21,6 +21,7 @@ class Constants(NamedTuple):
     quiet_part: int
     noise_prior_frames: int
     broad_noise: int
+    most_noise_ratio: int
     most_residual_q12: int
     most_masking_q9: int
     least_variance_q14: int
@@ -152,6 +153,7 @@ def fit(c: Constants, scene: Scene, offsets_q12: Ints, scales_q12: Ints, table: 
                 speech_q14 = min(
                     round_shift(scene.variances_q14[g, d] * scales_q12[d], 12), c.most_variance_q14
                 )
+                variance_q14 = min(variance_q14, c.most_noise_ratio * speech_q14)
                 variance_q14 += round_shift(int32(share_q14 * (speech_q14 - variance_q14)), 14)
             elif g % MIXTURES:
                 variance_q14 = min(c.broad_noise * variance_q14, c.most_variance_q14)

@@ -9,6 +9,7 @@ from stapes.generator.design.masking import (
     BROAD_NOISE,
     LOUD_FRAMES,
     MOST_MASKING,
+    MOST_NOISE_RATIO,
     MOST_RESIDUAL,
     NOISE_PRIOR_FRAMES,
     QUIET_PART,
@@ -51,8 +52,9 @@ class Scene:
         means[:, :STATICS] += rises @ design.from_bands.real(3).T
         means[:, STATICS:] *= share
         speech = np.minimum(design.variances_q14 / 2**14 * scales, most)
+        noise = np.minimum(self._variance, MOST_NOISE_RATIO * speech)
         variances = np.vstack(
-            [share * speech + (1 - share) * self._variance, self._variance, BROAD_NOISE * self._variance]
+            [share * speech + (1 - share) * noise, self._variance, BROAD_NOISE * self._variance]
         )
         return np.vstack([_held(means), self._mean, self._mean]), np.clip(variances, least, most) ** -0.5
 
