@@ -72,6 +72,9 @@ def _fir_shapes(design: Design) -> list[FirShape]:
         shapes.append(
             FirShape("canceller", len(canceller.taps.integers), block, canceller.delay_samples - block)
         )
+    if learner := stages.learner:
+        shapes.append(FirShape("learner", learner.taps, learner.frame, learner.delay_samples))
+        shapes.append(FirShape("gradient", learner.frame, learner.taps + learner.taps % 2))
     if stages.compensation:
         shapes.append(FirShape("compensation", len(stages.compensation.taps.integers), block))
     if bands := stages.bands:

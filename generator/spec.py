@@ -123,7 +123,7 @@ class Feedback(Section):
     taps: int = Field(default=48, ge=0, le=256)
     margin_db: float = Field(default=3, gt=0, le=40)
     uncertainty: Annotated[float | Path, BeforeValidator(_uncertainty)] = 0.75
-    adaptive: bool = False
+    adaptive: bool = True
     extra_gain_db: float = Field(default=0, ge=0, le=40)
     probe: bool = False
     probe_db_spl: float = Field(default=65, ge=40, le=85)
@@ -136,8 +136,6 @@ class Feedback(Section):
             )
         if self.extra_gain_db and not (self.adaptive and self.taps):
             raise ValueError("has `extra_gain_db`, which only an adaptive canceller can keep stable")
-        if self.adaptive:
-            raise ValueError("has `adaptive = true`, but this version's canceller is fixed")
         return self
 
 

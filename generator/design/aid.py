@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..spec import Feedback, Spec
+from ..spec import Device, Feedback, Spec
 from ..spec_file import blame
 from .canceller import design_canceller
 from .chain import Design, Stages, Wearer
@@ -15,9 +15,11 @@ from .compression import design_compression
 from .controls import design_controls
 from .ear import Ear
 from .fit import assess_fit
+from .guard import design_guard
 from .inputs import load_ear, load_prescription, load_uncertainty
+from .learner import ROOM, design_learner
 from .limiter import design_limiter
-from .paths import load_paths
+from .paths import FeedbackPath, load_paths
 from .prescription import SPEECH_DB_SPL, Prescription
 from .probe import design_probe
 from .spectrum import amplitude, ceiling, db
@@ -33,9 +35,8 @@ def design_aid(spec: Spec, stages: Stages) -> Design:
     prescription, ear = load_prescription(spec, spec.fitting), load_ear(spec)
     with blame(spec, "feedback.paths"):
         paths = load_paths(feedback, device)
-        canceller = (
-            design_canceller(paths, feedback.taps, device.block_samples) if paths and feedback.taps else None
-        )
+        stages = _against_feedback(stages, device, feedback, paths) if paths else stages
+    canceller = stages.canceller
     bound = mismatch_bound(
         paths,
         canceller.model() if canceller else np.zeros(0),
@@ -44,7 +45,7 @@ def design_aid(spec: Spec, stages: Stages) -> Design:
         feedback.margin_db,
         cover_no_path="uncertainty" not in feedback.model_fields_set,
     )
-    stages, wearer = _fit(spec, replace(stages, canceller=canceller), prescription, ear, bound)
+    stages, wearer = _fit(spec, stages, prescription, ear, bound)
     assert stages.limiter
     with blame(spec, "feedback.probe_db_spl"):
         probe = (
@@ -54,6 +55,18 @@ def design_aid(spec: Spec, stages: Stages) -> Design:
         )
     design = Design(device, stages, paths, wearer, probe=probe)
     return replace(design, notes=tuple(_notes(spec, feedback, design, wearer)))
+
+
+def _against_feedback(
+    stages: Stages, device: Device, feedback: Feedback, paths: tuple[FeedbackPath, ...]
+) -> Stages:
+    growth = ROOM if feedback.adaptive else 1
+    canceller = design_canceller(paths, feedback.taps, device.block_samples, growth) if feedback.taps else None
+    if not feedback.adaptive:
+        return replace(stages, canceller=canceller)
+    guard = design_guard(device, paths, stages.bands.delay_samples if stages.bands else 0, bool(canceller))
+    learner = design_learner(canceller, paths, guard, device.sample_rate_hz) if canceller else None
+    return replace(stages, canceller=canceller, learner=learner, guard=guard)
 
 
 def _fit(

@@ -28,7 +28,8 @@ class Canceller:
         return np.pad(self.taps.quantised if quantised else self.taps.real, (self.delay_samples, 0))
 
 
-def design_canceller(paths: tuple[FeedbackPath, ...], taps: int, block: int) -> Canceller:
+def design_canceller(paths: tuple[FeedbackPath, ...], taps: int, block: int, growth: int = 1) -> Canceller:
+    """The integers leave room for the taps to grow `growth` times."""
     measured = stack([path.measured for path in paths], block + taps)
     covered = np.convolve((measured[:, block:] ** 2).sum(axis=0), np.ones(taps), "valid")
     delay = block + int(np.argmax(covered))
@@ -41,7 +42,7 @@ def design_canceller(paths: tuple[FeedbackPath, ...], taps: int, block: int) -> 
     mismatch = _corners(responses - response(mean, cells))
     if np.abs(mismatch).max() > 1e-6 * np.abs(responses).max():
         mean = mean + _minimax(mismatch, basis(radians, taps))
-    return Canceller(quantise_taps(mean), delay)
+    return Canceller(quantise_taps(mean, growth), delay)
 
 
 def _corners(points: Complexes) -> Complexes:

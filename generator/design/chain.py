@@ -18,6 +18,8 @@ from .ecss import Ecss
 from .fit import Fit
 from .framing import Task
 from .learned import Learned
+from .guard import Guard
+from .learner import Learner
 from .limiter import Limiter
 from .paths import FeedbackPath
 from .prescription import SPEECH_DB_SPL, Prescription
@@ -37,6 +39,8 @@ class Stages:
     controls: Controls | None = None
     ecss: Ecss | None = None
     canceller: Canceller | None = None
+    learner: Learner | None = None  # these two listen at the side
+    guard: Guard | None = None
     compensation: Compensation | None = None
     analysis: Analysis | None = None
     tracker: Tracker | None = None

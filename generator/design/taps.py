@@ -44,11 +44,11 @@ def quantise(values: Floats | float, frac_bits: int) -> Ints:
     return np.asarray(Fxp(values, signed=True, n_word=32, n_frac=frac_bits, **modes).val, np.int64)
 
 
-def quantise_taps(real: Floats) -> Taps:
-    """Quantise with as many fraction bits as the accumulator's range allows."""
+def quantise_taps(real: Floats, growth: int = 1) -> Taps:
+    """Quantise with as many fraction bits as the accumulator's range allows, were the taps `growth` times larger."""
     room = MAX_ABSOLUTE_SUM / max(np.abs(real).sum(), 1e-12)
     for frac_bits in range(min(int(np.log2(room)) + 1, MAX_FRAC_BITS), WIDE_BITS - 1, -1):
         taps = Taps(real, quantise(real, frac_bits), frac_bits)
-        if taps.absolute_sum <= MAX_ABSOLUTE_SUM and np.abs(taps.integers).max() <= MAX_TAP:
+        if growth * taps.absolute_sum <= MAX_ABSOLUTE_SUM and growth * np.abs(taps.integers).max() <= MAX_TAP:
             return taps
     raise InputError("needs more gain than 16-bit taps hold (about 75 dB); check the levels and their units")

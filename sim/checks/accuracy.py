@@ -21,6 +21,7 @@ from ..probes import Probes
 from ..reference import ecss
 from ..reference.chain import ReferenceModel
 from . import Check
+from .tracking import TrackingComparison
 
 FILTER_TOLERANCE_DB = -55  # of the most that the stage could have made of its input
 LEVEL_TOLERANCE_DB = -30  # of each band's amplitude
@@ -48,6 +49,9 @@ class Comparison:
         self._reference = ReferenceModel(design)
         self._last_out = np.zeros(design.device.block_samples)
         self._energies: dict[str, Floats] = defaultdict(lambda: np.zeros(3))
+        self._tracking = (
+            TrackingComparison(design, self._reference, probes.block, self._add) if design.stages.guard else None
+        )
 
     def agreements(self, trial: str) -> Iterator[Agreement]:
         for stage, energies in self._energies.items():
@@ -64,7 +68,11 @@ class Comparison:
         if reference.ecss:
             self._add("ecss", probed("ecss"), reference.ecss.process(heard), heard, ecss.TOLERANCE_DB)
             heard = probed("ecss")
-        if stages.canceller and reference.canceller:
+        if self._tracking:
+            self._tracking.see(passage)
+        if stages.learner:
+            heard = probed("canceller")
+        elif stages.canceller and reference.canceller:
             played, self._last_out = np.split(np.concatenate([self._last_out, out]), [len(out)])
             expected, heard = reference.canceller.process(heard, played), probed("canceller")
             self._add("canceller", heard, expected, played * _peak(stages.canceller.taps.real))

@@ -22,7 +22,9 @@ from . import (
     controls,
     ecss,
     fir,
+    guard,
     learned,
+    learner,
     limiter,
     tracker,
 )
@@ -66,6 +68,10 @@ class FixedModel:
             limiter.create(stages.limiter, probes) if stages.limiter else None,
         )
         self._out = probes.array(["output", *stages.names][-1], "", block)
+        self._stages += (
+            guard.create(stages.guard, probes) if stages.guard else None,
+            learner.create(stages.learner, probes) if stages.learner else None,
+        )
 
     @property
     def saturations(self) -> int:
@@ -128,6 +134,16 @@ def _refit(controlling: Any, compensating: Any, compressing: Any, limiting: Any)
 
 
 @jit
+def _tick(controlling: Any, cancelling: Any, limiting: Any, guarding: Any, learning: Any) -> None:
+    gain_q30, hinted = limiting.gain_q30[0], False
+    if learning is not None:
+        hinted = learner.hinted(learning)
+    guard.tick(guarding, gain_q30, gain_q30 < controlling.ceiling_q30[0], hinted)
+    if learning is not None:
+        learner.tick(learning, guarding, cancelling.model.reversed_taps)
+
+
+@jit
 def _block(
     controlling: Any,
     enhancing: Any,
@@ -139,6 +155,8 @@ def _block(
     compressing: Any,
     filtering: Any,
     limiting: Any,
+    guarding: Any,
+    learning: Any,
     log: _HopLog,
     heard: Ints,
     out: Ints,
@@ -149,9 +167,12 @@ def _block(
             _refit(controlling, compensating, compressing, limiting)
         controls.process(controlling, heard)
         heard = controlling.out
+    if guarding is not None:
+        controlling.ceiling_q30[0] = min(controlling.ceiling_q30[0], guarding.now[0].ceiling_q30)
     if enhancing is not None:
         ecss.process(enhancing, heard)
         heard = enhancing.out
+    uncancelled = heard
     if cancelling is not None:
         canceller.process(cancelling, heard)
         heard = cancelling.out
@@ -174,6 +195,10 @@ def _block(
         _copy(signal, out)
     if cancelling is not None:
         canceller.feed(cancelling, out)
+    if learning is not None:
+        learner.listen(learning, guarding, uncancelled, heard, out)
+    if guarding is not None and guard.listen(guarding, heard, out):
+        _tick(controlling, cancelling, limiting, guarding, learning)
     if controlling is not None:
         controls.finish(controlling, out)
 

@@ -17,6 +17,8 @@ from .compression import ReferenceCompression
 from .controls import ReferenceControls
 from .ecss import ReferenceEcss
 from .learned import ReferenceLearned
+from .guard import ReferenceGuard
+from .learner import ReferenceLearner
 from .limiter import ReferenceLimiter
 from .tracker import ReferenceTracker
 
@@ -29,6 +31,8 @@ class ReferenceModel:
         self.controls = ReferenceControls(stages.controls) if stages.controls else None
         self.ecss = ReferenceEcss(stages.ecss) if stages.ecss else None
         self.canceller = ReferenceCanceller(stages.canceller, block) if stages.canceller else None
+        self.learner = ReferenceLearner(stages.learner) if stages.learner else None
+        self.guard = ReferenceGuard(stages.guard) if stages.guard else None
         self.compensation = ReferenceCompensation(stages.compensation) if stages.compensation else None
         self.analysis = ReferenceAnalysis(stages.analysis) if stages.analysis else None
         self.bands = ReferenceBands(stages.bands) if stages.bands else None
@@ -43,6 +47,7 @@ class ReferenceModel:
             self.rules["compression"] = ReferenceCompression(stages.compression), stages.analysis.wide
         self._air = Air(design.modelled_path(quantised=False) if path is None else path)
         self._out = self._played = np.zeros(block)
+        self._tick_blocks, self._tick = stages.guard.tick_blocks if stages.guard else 0, list[Floats]()
 
     def control(self, event: Control | NewPath) -> None:
         if isinstance(event, NewPath):
@@ -67,10 +72,25 @@ class ReferenceModel:
                 if isinstance(rule, ReferenceCompression):
                     rule.fit(fitting)
         heard = controls.process(heard)
-        if self.canceller:
-            heard = self.canceller.process(heard, self._played)
-        self._played = limiter.process(self._forward(heard), controls.ceiling)
+        cancelled = self.canceller.process(heard, self._played) if self.canceller else heard
+        ceiling = min(controls.ceiling, self.guard.ceiling if self.guard else 1)
+        self._played = limiter.process(self._forward(cancelled), ceiling)
         out[:] = controls.output_trim * self._played
+        if self.guard:
+            self._tick.append(np.array([heard, cancelled, self._played]))
+            if len(self._tick) == self._tick_blocks:
+                self._track(self.guard, np.hstack(self._tick), limiter.gain, limiter.gain < ceiling)
+                self._tick.clear()
+
+    def _track(self, guard: ReferenceGuard, signals: Floats, gain: float, limiting: bool) -> None:
+        learner = self.learner
+        if learner:
+            learner.listen(guard, signals)
+        guard.decide(guard.measure(*signals[1:]), gain, limiting, bool(learner and learner.hinted))
+        if learner and self.canceller:
+            learner.weigh(guard)
+            learner.follow(guard)
+            self.canceller.load(learner.followed[::-1])
 
     def _forward(self, heard: Floats) -> Floats:
         if self.ecss:

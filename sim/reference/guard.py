@@ -1,0 +1,111 @@
+"""The howl guard. Levels and gains are log2 of an amplitude."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stapes.generator.arrays import Floats
+from stapes.generator.design.guard import DUCKING, NUDGING, WATCHING, WORD_SIGNS, Guard
+
+from .fir import Fir
+
+
+@dataclass(frozen=True)
+class Sound:
+    """What one tick held."""
+
+    level: float
+    pair: float  # the level of this tick and the last
+    tilt: float  # of the differences against the sound itself
+    loudness: float
+    purity: float
+    tonality: float
+
+
+class ReferenceGuard:
+    def __init__(self, design: Guard) -> None:
+        self._design, self._differences = design, Fir(np.array([1.0, -2, 1]))
+        self._skip, self._last_sum = 0, 0.0
+        self._signs, self._correlations = np.ones(design.lags.max()), np.zeros(len(design.lags))
+        self.phase, self.alert, self.outside, self.plain = WATCHING, 0, False, False
+        self._count = self._wait = self._pause = self._strikes = 0
+        self._held = self._dip = self._before = self._last_pair = 0.0
+        self._rising = False
+
+    @property
+    def ceiling(self) -> float:
+        return 2.0 ** (self._held if self.phase == WATCHING else max(self._dip, self._design.least_q9 / 512))
+
+    def measure(self, cancelled: Floats, played: Floats) -> Sound:
+        design, reach = self._design, self._design.lags.max()
+        seen = slice(self._skip, None, design.stride)
+        self._skip = (self._skip - len(played)) % design.stride
+        differences = self._differences.process(cancelled[seen])
+        signs = np.concatenate([self._signs, np.sign(differences)])
+        count = (len(signs) - reach) // WORD_SIGNS * WORD_SIGNS
+        self._signs = signs[count:]
+        instant = signs[reach - design.lags[:, None] + np.arange(count)] @ signs[reach : reach + count] / count
+        self._correlations += design.smoothing_q12 / 4096 * (instant - self._correlations)
+        last, total = self._last_sum, np.abs(differences).sum()
+        self._last_sum = total
+        level, pair, bass = np.log2(1 + np.array([total, (last + total) / 2, np.abs(cancelled[seen]).sum()]))
+        purity, tonality = np.mean(np.square([instant, self._correlations]), axis=1)
+        return Sound(level, pair, level - bass, np.abs(played[seen]).sum(), purity, tonality)
+
+    def decide(self, sound: Sound, gain: float, limiting: bool, hinted: bool) -> None:
+        design, gain = self._design, np.log2(max(gain, 2**-30))
+        self.alert = max(self.alert - 1, 0)
+        self.plain = 65536 * sound.purity < design.pure_q16 and 65536 * sound.tonality < design.plain_q16
+        if self.phase == WATCHING:
+            self._watch(sound, gain, limiting, hinted)
+        elif self._count + 1 < (design.nudge_ticks if self.phase == NUDGING else design.duck_ticks):
+            self._count += 1
+        elif self.phase == NUDGING:
+            self._end_nudge(sound, gain)
+        elif 512 * (self._before - sound.level) > design.answer_q9:
+            self._convict()
+        else:
+            self._acquit(outside=False)
+        self._last_pair = sound.pair
+
+    def _watch(self, sound: Sound, gain: float, limiting: bool, hinted: bool) -> None:
+        design = self._design
+        rise = design.rise_q17 / 2 ** (17 + max(self._strikes - design.free_strikes, 0))
+        self._held = min(self._held + rise, 0)
+        if not self._held and not self.alert:
+            self._strikes = 0
+        self._wait = max(self._wait - 1, 0)
+        if 65536 * sound.tonality < design.tonal_q16 / 2 and 65536 * sound.purity < design.pure_q16:
+            self._wait, self._pause, self.outside = 0, 0, False
+        suspect = (65536 * sound.tonality > design.tonal_q16 or hinted) and sound.loudness > design.audible
+        self._count = self._count + 1 if suspect else 0
+        if self._count < (design.bright_ticks if 512 * sound.tilt > design.bright_q9 else design.dull_ticks):
+            return
+        slope, steady = sound.pair - self._last_pair, design.steady_q9 / 512
+        if design.linear and not limiting and abs(slope) < steady / 2:
+            self.outside = True
+        elif not self._wait:
+            self.phase, self._count = NUDGING, 0
+            self._before, self._rising, self._dip = sound.pair, slope > steady / 2, gain - design.nudge_q9 / 512
+
+    def _end_nudge(self, sound: Sound, gain: float) -> None:
+        design = self._design
+        steady = not self._rising and 512 * abs(sound.pair - self._before) < design.steady_q9
+        if steady or 512 * (self._before - sound.level) > design.ended_q9:
+            self._acquit(outside=steady)
+        else:
+            self.phase, self._count, self.outside = DUCKING, 0, False
+            self._before = max(min(sound.level, sound.pair), self._before - design.answer_q9 / 1024)
+            self._dip = gain - design.duck_q9 / 512
+
+    def _acquit(self, outside: bool) -> None:
+        design = self._design
+        self.phase, self._count, self.outside = WATCHING, 0, outside
+        self._wait = self._pause = min(max(4 * self._pause, design.first_pause_ticks), design.last_pause_ticks)
+
+    def _convict(self) -> None:
+        design = self._design
+        self.phase, self._count, self._pause, self.alert = WATCHING, 0, 0, design.alert_ticks
+        self._held = max(self._dip + (design.duck_q9 - design.margin_q9) / 512, design.least_q9 / 512)
+        self._strikes = min(self._strikes + 1, design.most_strikes)
+        self._correlations[:] = 0
