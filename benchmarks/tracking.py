@@ -212,7 +212,10 @@ def outside_sounds(seconds):
 
 
 def tones(material):
-    """Three seconds of each after two of speech, at 50, 65 and 80 dB SPL, on the first and the seventh path."""
+    """Three seconds of each after two of speech, at 50, 65 and 80 dB SPL, on the first and the seventh path.
+
+    A frozen canceller's mismatch colours a tone too, so the loss is against the quieter of that and the open loop.
+    """
     print("| Sound | Uncertainty | Device | Runs | Lose under 1 dB | Worst, dB | Worst 250 ms, dB | Ring or unstable |")
     print("|---" * 8 + "|")
     for name, more in ENHANCERS.items():
@@ -224,11 +227,12 @@ def tones(material):
                     tone = heard(np.pad(at_level(signal, level, 115), (0, RATE)))
                     sound = np.concatenate([material.talk(2, take), tone])
                     run = Run(aid, FixedModel(aid, true), true, sound)
-                    fixed = FixedModel(frozen(aid), true).process(sound).out  # the path itself colours a tone
-                    during = np.array([run.out, fixed])[:, 2 * RATE : 5 * RATE]
+                    fixed, opened = (FixedModel(frozen(aid), p).process(sound).out for p in (true, None))
+                    during = np.array([run.out, fixed, opened])[:, 2 * RATE : 5 * RATE]
+                    quarters = during.reshape(3, -1, RATE // 4)
+                    whole_db, brief_db = (level_db(x[0], x[1:]).max(axis=0).min() for x in (during, quarters))
                     rings = len(howls(run.out, fixed)) or run.loop_gain.max() >= 1
-                    brief_db = level_db(*during.reshape(2, -1, RATE // 4)).min()
-                    rows.setdefault(kind, []).append((level_db(*during), brief_db, rings))
+                    rows.setdefault(kind, []).append((whole_db, brief_db, rings))
             for kind, row in rows.items():
                 whole_db, brief_db, rings = np.transpose(row)
                 losses = f"{sum(whole_db > -1)} | {-whole_db.min():.2f} | {-brief_db.min():.2f}"

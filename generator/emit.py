@@ -73,6 +73,7 @@ def _fir_shapes(design: Design) -> list[FirShape]:
             FirShape("canceller", len(canceller.taps.integers), block, canceller.delay_samples - block)
         )
     if learner := stages.learner:
+        shapes.append(FirShape("emphasis", len(learner.emphasis_q14), learner.frame))
         shapes.append(FirShape("learner", learner.taps, learner.frame, learner.delay_samples))
         shapes.append(FirShape("gradient", learner.frame, learner.taps + learner.taps % 2))
     if stages.compensation:

@@ -10,6 +10,7 @@ from stapes.generator.arrays import Floats, Samples
 from stapes.generator.design.chain import Design
 from stapes.generator.design.controls import Controls
 from stapes.generator.design.limiter import LEAST_LIMIT
+from stapes.generator.design.spectrum import amplitude
 from stapes.generator.design.stability import NO_PATH_MARGIN_DB
 from stapes.generator.fitting import encode_fitting
 from stapes.generator.readers.audio import AudioReader
@@ -18,6 +19,7 @@ from .events import Control, NewPath, Refit, Trim, Volume
 from .signals import adversarial, at_level, grazes, speech_like, speech_noise, to_samples, whole_blocks
 
 NO_PATH = np.zeros(0)
+GUARDED_TAIL_S = 1
 _DECAY_DB = 100
 
 
@@ -28,6 +30,7 @@ class Trial:
     path: Floats | None = None  # None leaves the loop open
     ends_quiet: bool = False  # for so long that a stable loop has rung out
     compared: bool = True  # with the reference, stage by stage
+    guarded: bool = False  # no proof covers its loop, so it may howl until the guard acts
 
 
 def chunk_samples(design: Design) -> int:
@@ -90,20 +93,36 @@ def howl_trials(design: Design) -> Iterator[Trial]:
     """
     if not design.wearer or not design.stages.compensation:
         return
-    device, margin_db = design.device, design.wearer.certificate.bound.margin_db
+    device, certificate = design.device, design.wearer.certificate
+    margin_db, taps = certificate.bound.margin_db, len(design.stages.compensation.taps.integers)
     rng = np.random.default_rng(2)
     burst = rng.standard_normal(device.sample_rate_hz // 20)
     sound = np.concatenate(
         [speech(design, 0.4, seed=2), to_samples(at_level(burst, 90, device.full_scale_db_spl))]
     )
+
+    def then_quiet(path: Floats, decay_db: float, guarded: bool) -> Samples:
+        trip = max(len(path), len(design.modelled_path())) + design.delay_samples + taps
+        ring_out_s = min(trip * _DECAY_DB / decay_db / device.sample_rate_hz, 8)
+        quiet = rng.standard_normal(int((ring_out_s + 0.4 + GUARDED_TAIL_S * guarded) * device.sample_rate_hz))
+        return whole_blocks(np.concatenate([sound, to_samples(0.5 * quiet)]), device.block_samples)
+
     loops = [(f"the path {path.name!r}", path.taps, margin_db) for path in design.paths]
     for name, path, decay_db in [*loops, ("no path", NO_PATH, NO_PATH_MARGIN_DB)]:
-        trip = max(len(path), len(design.modelled_path())) + design.delay_samples
-        trip += len(design.stages.compensation.taps.integers)
-        ring_out = min(trip * _DECAY_DB / decay_db, 8 * device.sample_rate_hz)
-        quiet = to_samples(0.5 * rng.standard_normal(int(ring_out + 0.4 * device.sample_rate_hz)))
-        padded = np.concatenate([sound, quiet])
-        yield Trial(name, [whole_blocks(padded, device.block_samples)], path, ends_quiet=True, compared=False)
+        mismatch = certificate.bound.no_path if path is NO_PATH else certificate.bound.total
+        guarded = bool(design.stages.guard) and certificate.margin_against(mismatch) < NO_PATH_MARGIN_DB - 0.01
+        chunks = [then_quiet(path, decay_db, guarded)]
+        yield Trial(name, chunks, path, ends_quiet=True, compared=False, guarded=guarded)
+    if design.stages.guard:
+        first = design.paths[0]
+        for change, path in changes_of(first.taps).items():
+            steps: list[Samples | NewPath] = [speech(design, 0.1), NewPath(path), then_quiet(path, margin_db, guarded=True)]
+            yield Trial(f"the path {first.name!r} turning {change}", steps, first.taps, ends_quiet=True, guarded=True)
+
+
+def changes_of(path: Floats) -> dict[str, Floats]:
+    """What no certificate covers."""
+    return {"10 dB stronger": amplitude(10) * path, "one sample later": np.pad(path, (1, 0))}
 
 
 class Recordings:

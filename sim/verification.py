@@ -160,12 +160,12 @@ def _run(trial: Trial, result: Verification) -> None:
             with build.noting_fault(trial.name):
                 replay(firmware, passage, model.probes)
                 build.samples += len(sound)
-        if trial.ends_quiet:
-            open_out = FixedModel(design).process(sound).out
-            result.ring_outs.append(ring_out(design, trial.name, passage.out, open_out))
+        last = sound, passage.out
         if trial.compared:
             comparison.see(passage)
         result.peak = max(result.peak, int(np.abs(passage.out.astype(int)).max()))
+    if trial.ends_quiet:
+        result.ring_outs.append(ring_out(design, trial, last[1], FixedModel(design).process(last[0]).out))
     result.agreements += comparison.agreements(trial.name)
     result.saturations[trial.name] = model.saturations
 
@@ -182,7 +182,7 @@ def _count(result: Verification) -> None:
 def _judge(result: Verification, require: Require) -> None:
     design, checks = result.design, result.checks
     if design.wearer and design.stages.limiter:
-        checks += [certificate_check(design.wearer), howl_check(result.ring_outs)]
+        checks += [certificate_check(design.wearer, bool(design.stages.learner)), howl_check(design, result.ring_outs)]
         checks.append(limit_check(design.stages.limiter.limit, result.peak))
     checks += [build.check() for build in result.builds]
     for stage in dict.fromkeys(agreement.stage for agreement in result.agreements):

@@ -80,7 +80,9 @@ def _wearer(wearer: Wearer) -> dict[str, Any]:
 
 def _not_checked(result: Verification) -> Iterator[str]:
     yield from (f"{name}: it could not be measured." for name in result.unmeasured)
-    if result.design.paths:
+    if result.design.stages.guard:
+        yield "Adapting and the howl guard, beyond the trials here: a path outside the bound can howl until they act."
+    elif result.design.paths:
         yield "Feedback paths outside the bound, and a loop delay other than the spec's. Either can howl."
     elif result.design.wearer:
         yield "Feedback: the spec says that there is no acoustic path."

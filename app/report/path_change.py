@@ -5,10 +5,10 @@ from matplotlib.axes import Axes
 
 from stapes.generator.arrays import Floats, Samples
 from stapes.generator.design.chain import Design
-from stapes.generator.design.spectrum import amplitude, db
+from stapes.generator.design.spectrum import db
 from stapes.sim.events import NewPath
 from stapes.sim.simulation import start
-from stapes.sim.trials import speech
+from stapes.sim.trials import changes_of, speech
 
 from .listening import Clip, audio_uri
 from .plots import BLUE, INK, RED, plot
@@ -21,9 +21,8 @@ def path_changes(design: Design) -> list[Clip]:
     before, after = speech(design, _BEFORE_S), speech(design, _AFTER_S, seed=1)
     with start(design) as running:
         open_loop = running.process(np.concatenate([before, after]))
-    changes = {"10 dB stronger": amplitude(10) * path.taps, "one sample later": np.pad(path.taps, (1, 0))}
     clips = []
-    for change, taps in changes.items():
+    for change, taps in changes_of(path.taps).items():
         with start(design, path=path.taps) as running:
             out = running.process(before)
             running.control(NewPath(taps))

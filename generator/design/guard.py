@@ -43,6 +43,7 @@ class Guard:
     duck_ticks: int
     first_pause_ticks: int  # between the tests of one sound; each is four times the last
     last_pause_ticks: int
+    return_ticks: int  # a sound that ends in a nudge twice within so long did not end by itself
     alert_ticks: int  # after a howl
     rise_q17: int  # of the gain, a tick
     free_strikes: int  # each further howl halves that
@@ -55,6 +56,7 @@ class Guard:
     duck_q9 = log2_q9(12)
     answer_q9 = 2 * log2_q9(3)  # a howl falls by this much when ducked
     margin_q9 = log2_q9(6)  # and the gain resumes so far under that at which it howled
+    deepest_q9 = log2_q9(-30)  # while the microphone clips, a duck above this goes deeper
     least_q9 = log2_q9(-60)
 
     @property
@@ -80,6 +82,7 @@ def design_guard(device: Device, paths: tuple[FeedbackPath, ...], band_delay: in
     path_ms = 1000 * float(np.average(np.arange(len(energy)), weights=energy)) / rate
     trip_ms = path_ms + 1000 * band_delay / rate
     lags = np.round(np.array(_LAGS) * rate / stride / _SIGN_RATE_HZ).astype(np.int64)
+    nudge_ticks = math.ceil((path_ms + trip_ms) / tick_ms) + 2
     free_strikes = 4 if learns else 1
     return Guard(
         tick_blocks,
@@ -94,10 +97,11 @@ def design_guard(device: Device, paths: tuple[FeedbackPath, ...], band_delay: in
         linear=not band_delay,
         bright_ticks=max(round(16 / tick_ms), 1),
         dull_ticks=round(96 / tick_ms),
-        nudge_ticks=math.ceil((path_ms + trip_ms) / tick_ms) + 2,
+        nudge_ticks=nudge_ticks,
         duck_ticks=math.ceil((8 + path_ms) / tick_ms) + 1,
         first_pause_ticks=round(48 / tick_ms),
         last_pause_ticks=round(2000 / tick_ms),
+        return_ticks=round(4 * (nudge_ticks + 32 / tick_ms)),
         alert_ticks=round(5000 / tick_ms),
         rise_q17=log2_q9(256 * (9 if learns else 1) * tick_ms / 1000),
         free_strikes=free_strikes,

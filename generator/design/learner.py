@@ -1,7 +1,8 @@
 """The learner: a second model of the path that always adapts, and that the canceller follows only on evidence.
 
-It is a block NLMS filter on second differences of the signals, which take out most of what makes speech
-predictable. Its weights have more fraction bits than the canceller's taps, and lie last first.
+It is a block NLMS filter on emphasised signals. The emphasis takes out the bass, which makes speech predictable,
+and stresses where the path is strong, since there the gain is low and learning would be slow.
+Its weights have more fraction bits than the canceller's taps, and lie last first.
 """
 
 import math
@@ -17,6 +18,7 @@ from .taps import MAX_ABSOLUTE_SUM, MAX_TAP, quantise
 
 FRAME = 16  # samples to an update, whatever the block
 EXTRA_BITS = 8
+EMPHASIS_BITS = 14
 ROOM = 4  # the weights may grow to so many times the designed ones
 _STEP = 0.025
 
@@ -26,7 +28,8 @@ class Learner:
     start: Ints  # the canceller's taps, last first
     frac_bits: int  # of those
     delay_samples: int
-    lag: int  # of the differences
+    lag: int  # of the second differences that measure the treble
+    emphasis_q14: Ints  # its magnitudes sum to under 1
     step_q9: int  # log2 of the step, in the units of weights and samples
     slowness: Ints  # each weight's step is halved so many times: a path changes most where it is strong
     direction_q15: Ints  # the start, at unit length
@@ -44,12 +47,11 @@ class Learner:
     slow_shift: int
     leak_shift: int
     urgent_ticks: int  # the step is doubled while the guard's alert has more than this to run
-    open_ticks: int  # how long the canceller follows after the last evidence
     tonal_ticks: int  # what so long a tonal sound taught is dropped at its end
-    flat_ticks: int  # after so long with no bass at the microphone, the differences are left out
+    flat_ticks: int  # after so long with no bass at the microphone, the emphasis is left out
 
     frame, extra_bits = FRAME, EXTRA_BITS
-    power_floor = 32
+    power_floor = 16
     first_ratio_q9 = 4 * 512  # above the least
     error_weight_q9 = round(512 * math.log2(3))  # in the normaliser, against the output at the usual ratio
     bass_weight_q9 = -2 * 512  # the step halves where the differences have this share of the power
@@ -65,9 +67,8 @@ class Learner:
         return len(self.start)
 
     @property
-    def recent(self) -> int:
-        """The samples that a frame's differences need."""
-        return 2 * self.lag + FRAME
+    def no_emphasis_q14(self) -> Ints:
+        return np.pad([1 << EMPHASIS_BITS], (0, len(self.emphasis_q14) - 1))
 
     @property
     def max_sum(self) -> int:
@@ -89,7 +90,7 @@ def design_learner(canceller: Canceller, paths: tuple[FeedbackPath, ...], guard:
 
     start, frac_bits = canceller.taps.integers[::-1], canceller.taps.frac_bits
     slowness = _slowness(np.abs(start) + 1.0, guard.stride)
-    # The output's differences are kept at a quarter of their size.
+    # Errors are kept at four times the output's scale.
     step = _STEP / np.sum(0.5**slowness) * 2.0 ** (frac_bits + EXTRA_BITS) / 4
     path_power = np.mean([np.sum(path.taps**2) for path in paths])
     tick_frames = guard.tick_ms * rate / 1000 / FRAME
@@ -98,6 +99,7 @@ def design_learner(canceller: Canceller, paths: tuple[FeedbackPath, ...], guard:
         frac_bits,
         canceller.delay_samples,
         guard.stride,
+        _emphasis(canceller.taps.real, guard.stride),
         step_q9=round(512 * math.log2(step)),
         slowness=slowness,
         direction_q15=quantise(start / max(float(np.linalg.norm(start)), 1), 15).clip(-MAX_TAP, MAX_TAP),
@@ -114,10 +116,23 @@ def design_learner(canceller: Canceller, paths: tuple[FeedbackPath, ...], guard:
         slow_shift=ticks(250),
         leak_shift=ticks(64_000),
         urgent_ticks=guard.alert_ticks - guard.ticks(2000),
-        open_ticks=guard.ticks(8000),
         tonal_ticks=guard.ticks(400),
         flat_ticks=guard.ticks(1000),
     )
+
+
+def _emphasis(path: Floats, stride: int, order: int = 4) -> Ints:
+    """A second difference, times a short minimum-phase filter with roughly the path's magnitude."""
+    from scipy.linalg import solve_toeplitz
+
+    power = np.abs(np.fft.rfft(path, 512 * stride)) ** 2
+    power = np.convolve(np.pad(power, 8, "reflect"), np.ones(17), "valid")[:257] + 1e-20
+    lags = np.fft.irfft(1 / ((power / power.max()) ** 0.75 + 0.01))
+    shape, difference = np.append(1, -solve_toeplitz(lags[:order], lags[1 : order + 1])), [1, -2, 1]
+    shape *= (1 - 2**-10) / np.abs(np.convolve(shape, difference)).sum()  # rounding adds at most 10 steps
+    emphasis = np.zeros((order + 2) * stride + 1, np.int64)
+    emphasis[::stride] = np.convolve(quantise(shape, EMPHASIS_BITS), difference)
+    return emphasis
 
 
 def _slowness(magnitudes: Floats, stride: int) -> Ints:

@@ -8,6 +8,7 @@ from stapes.generator.arrays import Samples
 from stapes.generator.design.chain import Design, Wearer
 from stapes.generator.design.spectrum import db
 
+from ..trials import GUARDED_TAIL_S, Trial
 from . import Check
 
 _TAIL_S = 0.2
@@ -23,20 +24,27 @@ class RingOut:
     howls: bool
 
 
-def ring_out(design: Design, trial: str, out: Samples, open_out: Samples) -> RingOut:
-    """`open_out` is the output for the same sound in open loop."""
+def ring_out(design: Design, trial: Trial, out: Samples, open_out: Samples) -> RingOut:
+    """`open_out` is the output for the same sound in open loop.
+
+    A guarded loop is judged by the median of several tails, which a howl of under 0.2 s cannot reach.
+    """
     assert design.stages.limiter and design.device.output_full_scale_db_spl
-    tails = np.array([out, open_out], float)[:, -int(_TAIL_S * design.device.sample_rate_hz) :]
-    (rms, open_rms), (peak, open_peak) = np.sqrt(np.mean(tails**2, axis=1)), np.abs(tails).max(axis=1)
+    tail, count = int(_TAIL_S * design.device.sample_rate_hz), round(GUARDED_TAIL_S / _TAIL_S) if trial.guarded else 1
+    tails = np.array([out, open_out], float)[:, -count * tail :].reshape(2, count, tail)
+    rms, open_rms = np.median(np.sqrt(np.mean(tails**2, axis=2)), axis=1)
+    peak, open_peak = np.median(np.abs(tails).max(axis=2), axis=1)
     howls = rms > 1 + _RINGING * open_rms or peak > 0.9 * design.stages.limiter.limit > 4 * open_peak
     level_db_spl = design.device.output_full_scale_db_spl + float(db(rms * np.sqrt(2) / 32768))
-    return RingOut(trial, max(level_db_spl, 0), bool(howls))
+    return RingOut(trial.name, max(level_db_spl, 0), bool(howls))
 
 
-def howl_check(ring_outs: list[RingOut]) -> Check:
+def howl_check(design: Design, ring_outs: list[RingOut]) -> Check:
     howls = [f"at {end.level_db_spl:.0f} dB SPL with {end.trial}" for end in ring_outs if end.howls]
-    paths = len(ring_outs) - 1
+    paths = len(design.paths)
     quiet = f"rings out on {paths} {'path' if paths == 1 else 'paths'} and with none"
+    if changes := len(ring_outs) - paths - 1:
+        quiet += f", and after {changes} changes of path, which may howl briefly"
     return Check("No howl in closed loop", not howls, f"howls {'; '.join(howls)}" if howls else quiet)
 
 
@@ -44,13 +52,15 @@ def limit_check(limit: int, peak: int) -> Check:
     return Check("Output within the limit", peak <= limit, f"the largest sample is {peak}, the limit {limit}")
 
 
-def certificate_check(wearer: Wearer) -> Check:
+def certificate_check(wearer: Wearer, adapts: bool) -> Check:
     certificate = wearer.certificate
     detail = (
         f"the integer filters keep {certificate.margin_db:.2f} dB of margin at every frequency"
         if certificate.bound.parts
         else "the spec says that there is no acoustic path"
     )
+    if adapts:
+        detail += ": proved when frozen, simulated when adapting"
     beyond_db = certificate.bound.margin_db - certificate.margin_db
     if beyond_db > 0 and certificate.extra_gain_db:
         detail = f"as the spec asks, the gain passes what is proved by {beyond_db:.1f} dB; that rests on simulation"

@@ -11,7 +11,7 @@ import numpy as np
 
 from stapes.generator.arrays import Floats, Ints
 from stapes.generator.design.chain import Design
-from stapes.generator.design.learner import EXTRA_BITS
+from stapes.generator.design.learner import EXTRA_BITS, FRAME
 
 from ..fixed.chain import Passage
 from ..probes import Row
@@ -21,6 +21,7 @@ from ..reference.guard import Sound
 _MEASURE_TOLERANCE_DB = -24  # of an octave, or of a correlation of 1
 _CEILING_TOLERANCE_DB = -45
 _LEARNING_TOLERANCE_DB = -20  # of the weights' change in a tick
+_CLEAR = 16  # steps. In a tick with less, the learner mostly hears its own rounding, so it is left out
 _ROUNDING_STEPS = 3  # of a weight, in a tick
 
 
@@ -65,7 +66,8 @@ class TrackingComparison:
         measures = last("guard", *members) / [512, 512, 512, 1, 65536, 65536]
         self._measures("guard's measures", measures, np.array(astuple(guard.measure(cancelled, played))))
         gain, ceiling = last("limiter", "gain_q30")[0], last("controls", "ceiling_q30")[0]
-        guard.decide(Sound(*measures), gain / 2**30, gain < ceiling, bool(learner and learner.hinted))
+        clipped = bool(last("guard", "clipped")[0])
+        guard.decide(Sound(*measures), gain / 2**30, gain < ceiling, clipped, bool(learner and learner.hinted))
         ceiling = last("guard", "ceiling_q30") / 2**30
         self._add("guard", ceiling, np.array([guard.ceiling]), np.ones(1), _CEILING_TOLERANCE_DB, steps=0)
         if not learner:
@@ -74,11 +76,13 @@ class TrackingComparison:
         learner.weigh(guard)
         measures = last("learner", "tilt_q9", "hint_q17", "evidence_q17", "ratio_q17") / [512, *[2**17] * 3]
         expected = np.array([learner.tilt, learner.hint, learner.evidence, learner.ratio])
-        self._measures("learner's measures", measures, expected)
+        treble = np.convolve(np.abs(np.diff(cancelled, 2)), np.ones(FRAME) / FRAME, "valid")
+        if clear := min(np.sqrt(signal("learner", "power").min()), treble.min()) > _CLEAR:
+            self._measures("learner's measures", measures, expected)
         learner.tilt, learner.hint, learner.evidence, learner.ratio = measures
         learner.follow(guard)
         after, restarts = last("learner", "weights", "followed"), int(last("learner", "restarts")[0])
-        if self._restarts == restarts == learner.restarts:  # a restart is a threshold within the tick
+        if clear and self._restarts == restarts == learner.restarts:  # a restart is a threshold within the tick
             change = np.concatenate([learner.weights, learner.followed]) / learner.unit - before
             self._add("learner", after - before, change, change, _LEARNING_TOLERANCE_DB, _ROUNDING_STEPS)
         self._restarts = learner.restarts = restarts

@@ -138,7 +138,7 @@ def _tick(controlling: Any, cancelling: Any, limiting: Any, guarding: Any, learn
     gain_q30, hinted = limiting.gain_q30[0], False
     if learning is not None:
         hinted = learner.hinted(learning)
-    guard.tick(guarding, gain_q30, gain_q30 < controlling.ceiling_q30[0], hinted)
+    guard.tick(guarding, gain_q30, gain_q30 < controlling.ceiling_q30[0], controlling.clipped_samples[0], hinted)
     if learning is not None:
         learner.tick(learning, guarding, cancelling.model.reversed_taps)
 

@@ -13,7 +13,8 @@ from .ops import exp2_q14, int32, log2_q9, round_shift
 from .records import constants, scalars
 
 _SCALARS = """skip last before_last noise signs words blocks sum last_sum bass_sum out_sum
-    level_q9 pair_q9 tilt_q9 loudness purity_q16 tonality_q16 last_pair_q9 phase count wait pause outside rising
+    level_q9 pair_q9 tilt_q9 loudness purity_q16 tonality_q16 clipped_samples clipped
+    last_pair_q9 phase count wait pause ended outside rising
     before_q9 dip_q9 held_q17 strikes alert actions ceiling_q30"""
 
 
@@ -114,23 +115,29 @@ def _watch(design: Any, now: Any, gain_q9: int, limiting: bool, hinted: bool) ->
 
 
 @jit
-def tick(state: State, gain_q30: int, limiting: bool, hinted: bool) -> None:
+def tick(state: State, gain_q30: int, limiting: bool, clipped_samples: int, hinted: bool) -> None:
     design, now = state.design[0], state.now[0]
+    now.clipped, now.clipped_samples = clipped_samples != now.clipped_samples, clipped_samples
     _measure(state)
     gain_q9 = log2_q9(max(gain_q30, 1)) - 30 * 512
-    now.alert = max(now.alert - 1, 0)
+    now.alert, now.ended = max(now.alert - 1, 0), max(now.ended - 1, 0)
     if now.phase == WATCHING:
-        _watch(design, now, gain_q9, limiting, hinted)
+        _watch(design, now, gain_q9, limiting or now.clipped != 0, hinted)
     elif now.count + 1 < (design.nudge_ticks if now.phase == NUDGING else design.duck_ticks):
         now.count += 1
     elif now.phase == NUDGING:
-        steady = not now.rising and abs(now.pair_q9 - now.before_q9) < design.steady_q9
-        if steady or now.level_q9 < now.before_q9 - design.ended_q9:
-            _acquit(design, now, steady)
+        steady = not (now.rising or now.clipped) and abs(now.pair_q9 - now.before_q9) < design.steady_q9
+        if steady:
+            _acquit(design, now, True)
+        elif now.level_q9 < now.before_q9 - design.ended_q9 and not now.ended:
+            _acquit(design, now, False)
+            now.ended = design.return_ticks
         else:
             now.phase, now.count, now.outside = DUCKING, 0, 0
             now.before_q9 = max(min(now.level_q9, now.pair_q9), now.before_q9 - design.answer_q9 // 2)
             now.dip_q9 = gain_q9 - design.duck_q9
+    elif now.clipped and now.dip_q9 > design.deepest_q9:
+        now.count, now.dip_q9 = 0, now.dip_q9 - design.duck_q9
     elif now.level_q9 < now.before_q9 - design.answer_q9:
         now.phase, now.count, now.pause, now.alert = WATCHING, 0, 0, design.alert_ticks
         now.held_q17 = 256 * max(now.dip_q9 + design.duck_q9 - design.margin_q9, design.least_q9)

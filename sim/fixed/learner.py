@@ -6,7 +6,7 @@ import numpy as np
 
 from stapes.generator.arrays import Ints
 from stapes.generator.design.guard import WATCHING
-from stapes.generator.design.learner import EXTRA_BITS, FRAME, Learner
+from stapes.generator.design.learner import EMPHASIS_BITS, EXTRA_BITS, FRAME, Learner
 
 from ..jit import jit
 from ..probes import Probes
@@ -25,7 +25,8 @@ class State(NamedTuple):
     start: Ints
     slowness: Ints
     direction_q15: Ints
-    recent: Ints  # a row a signal: what the differences need of the past, then the frame
+    emphases: Ints  # last tap first: the usual one, and none
+    recent: Ints  # a row a signal: what the emphasis needs of the past, then the frame
     scratch: Ints
     model: fir.Fir
     weights: Ints
@@ -43,7 +44,8 @@ def create(design: Learner, probes: Probes) -> State:
         design.start.copy(),
         design.slowness,
         design.direction_q15,
-        np.zeros((3, design.recent), np.int32),
+        np.array([design.emphasis_q14[::-1], design.no_emphasis_q14[::-1]], np.int32),
+        np.zeros((3, len(design.emphasis_q14) - 1 + FRAME), np.int32),
         np.zeros(FRAME, np.int32),
         fir.create(design.start[::-1], FRAME, design.delay_samples),
         weights,
@@ -60,11 +62,6 @@ def _clip(x: int, peak: int) -> int:
 def _softplus_q9(x_q9: int) -> int:
     """log2(1 + 2^x)."""
     return max(x_q9, 0) + log2_q9(16384 + exp2_q14(-abs(x_q9))) - 14 * 512
-
-
-@jit
-def _difference(samples: Ints, n: int, lag: int) -> int:
-    return int(samples[n + 2 * lag] - 2 * samples[n + lag] + samples[n])
 
 
 @jit
@@ -92,7 +89,8 @@ def _settle(state: State) -> None:
 
 @jit
 def listen(state: State, guard: Any, heard: Ints, cancelled: Ints, played: Ints) -> None:
-    now, past, recent = state.now[0], 2 * state.design[0].lag, state.recent
+    now, recent = state.now[0], state.recent
+    past = recent.shape[1] - FRAME
     for n in range(len(heard)):
         at = past + now.filled
         recent[HEARD, at], recent[CANCELLED, at], recent[PLAYED, at] = heard[n], cancelled[n], played[n]
@@ -108,22 +106,22 @@ def listen(state: State, guard: Any, heard: Ints, cancelled: Ints, played: Ints)
 def _frame(state: State, guard: Any) -> None:
     design, now, errors = state.design[0], state.now[0], state.scratch
     heard, cancelled, played = state.recent[HEARD], state.recent[CANCELLED], state.recent[PLAYED]
-    lag, flat = design.lag, now.flat == design.flat_ticks
+    emphasis = state.emphases[int(now.flat == design.flat_ticks)]
     for n in range(FRAME):
-        errors[n] = played[n + 2 * lag] if flat else int16((_difference(played, n, lag) + 1) >> 2)
+        errors[n] = int16(round_shift(dot(emphasis, played[n:]), EMPHASIS_BITS))
     fir.push(state.model.history, errors)
 
     bass = treble = power = error_sum = peak = 0
     for n in range(FRAME):
-        bass += abs(heard[n + 2 * lag])
-        treble += abs(_difference(heard, n, lag))
+        at = len(emphasis) - 1 + n
+        bass += abs(heard[at])
+        treble += abs(heard[at] - 2 * heard[at - design.lag] + heard[at - 2 * design.lag])
         power += round_shift(state.model.history[design.taps - 1 + n] ** 2, 4)
-        wanted = 4 * heard[n + 2 * lag] if flat else _difference(heard, n, lag)
-        left = 4 * cancelled[n + 2 * lag] if flat else _difference(cancelled, n, lag)
+        wanted = round_shift(dot(emphasis, heard[n:]), EMPHASIS_BITS - 2)
         estimate = round_shift(fir.output(state.model, n), design.frac_bits - 2)
         errors[n] = min(max(int32(wanted - estimate), -32768), 32767)
         error_sum, peak = error_sum + abs(errors[n]), max(peak, abs(errors[n]))
-        now.cancelled_sum += min(abs(left), 32767)
+        now.cancelled_sum += min(abs(round_shift(dot(emphasis, cancelled[n:]), EMPHASIS_BITS - 2)), 32767)
     now.error_sum += error_sum
     now.power += round_shift(int32(power) - now.power, design.power_shift)
     now.bass += round_shift(16 * bass - now.bass, design.tilt_shift)
@@ -140,7 +138,8 @@ def _step_q9(design: Any, now: Any, guard: Any, error_sum: int) -> int:
     power_q9 = log2_q9(now.power + design.power_floor)
     ratio_q9 = power_q9 - 2 * log2_q9(error_sum + FRAME) - design.least_ratio_q9
     change = 256 * max(ratio_q9, 0) - now.ratio_q17
-    now.ratio_q17 += round_shift(change, design.rise_shift if change > 0 else design.fall_shift)
+    if not guard.outside:
+        now.ratio_q17 += round_shift(change, design.rise_shift if change > 0 else design.fall_shift)
     step_q9 = design.step_q9 - power_q9 - _softplus_q9(design.error_weight_q9 + (now.ratio_q17 >> 8) - ratio_q9)
     if guard.phase == WATCHING:
         step_q9 -= _softplus_q9(design.bass_weight_q9 - 2 * now.tilt_q9)
@@ -170,15 +169,14 @@ def hinted(state: State) -> bool:
 def tick(state: State, guarding: Any, canceller_taps: Ints) -> None:
     design, now, guard, limits = state.design[0], state.now[0], guarding.now[0], guarding.design[0]
     weights, followed = state.weights, state.followed
-    plain = guard.purity_q16 < limits.pure_q16 and guard.tonality_q16 < limits.plain_q16
+    bright = 2 * now.tilt_q9 > design.bass_weight_q9
+    plain = bright and guard.purity_q16 < limits.pure_q16 and guard.tonality_q16 < limits.plain_q16
     lead_q17 = 256 * _clip(log2_q9(now.cancelled_sum + 1) - log2_q9(now.error_sum + 1), design.lead_q9)
     now.cancelled_sum = now.error_sum = 0
-    bright = 2 * now.tilt_q9 > design.bass_weight_q9
     now.hint_q17 += round_shift(lead_q17 * bright - now.hint_q17, design.hint_shift)
     if plain:
         now.evidence_q17 += round_shift(lead_q17 - now.evidence_q17, design.evidence_shift)
-    opens = guard.alert or (plain and now.evidence_q17 > 256 * design.evidence_q9)
-    now.open = design.open_ticks if opens else max(now.open - 1, 0)
+    now.open = guard.alert > 0 or now.evidence_q17 > (0 if now.open else 256 * design.evidence_q9)
     misled = guard.outside or (plain and now.tonal == design.tonal_ticks)
     now.tonal = 0 if plain else min(now.tonal + 1, design.tonal_ticks)
 

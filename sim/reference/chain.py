@@ -86,7 +86,9 @@ class ReferenceModel:
         learner = self.learner
         if learner:
             learner.listen(guard, signals)
-        guard.decide(guard.measure(*signals[1:]), gain, limiting, bool(learner and learner.hinted))
+        assert self.controls
+        clipped = np.abs(signals[0]).max() >= 32767 * self.controls.input_trim
+        guard.decide(guard.measure(*signals[1:]), gain, limiting, clipped, bool(learner and learner.hinted))
         if learner and self.canceller:
             learner.weigh(guard)
             learner.follow(guard)

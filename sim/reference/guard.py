@@ -28,7 +28,7 @@ class ReferenceGuard:
         self._skip, self._last_sum = 0, 0.0
         self._signs, self._correlations = np.ones(design.lags.max()), np.zeros(len(design.lags))
         self.phase, self.alert, self.outside, self.plain = WATCHING, 0, False, False
-        self._count = self._wait = self._pause = self._strikes = 0
+        self._count = self._wait = self._pause = self._ended = self._strikes = 0
         self._held = self._dip = self._before = self._last_pair = 0.0
         self._rising = False
 
@@ -52,16 +52,18 @@ class ReferenceGuard:
         purity, tonality = np.mean(np.square([instant, self._correlations]), axis=1)
         return Sound(level, pair, level - bass, np.abs(played[seen]).sum(), purity, tonality)
 
-    def decide(self, sound: Sound, gain: float, limiting: bool, hinted: bool) -> None:
+    def decide(self, sound: Sound, gain: float, limiting: bool, clipped: bool, hinted: bool) -> None:
         design, gain = self._design, np.log2(max(gain, 2**-30))
-        self.alert = max(self.alert - 1, 0)
+        self.alert, self._ended = max(self.alert - 1, 0), max(self._ended - 1, 0)
         self.plain = 65536 * sound.purity < design.pure_q16 and 65536 * sound.tonality < design.plain_q16
         if self.phase == WATCHING:
-            self._watch(sound, gain, limiting, hinted)
+            self._watch(sound, gain, limiting or clipped, hinted)
         elif self._count + 1 < (design.nudge_ticks if self.phase == NUDGING else design.duck_ticks):
             self._count += 1
         elif self.phase == NUDGING:
-            self._end_nudge(sound, gain)
+            self._end_nudge(sound, gain, clipped)
+        elif clipped and 512 * self._dip > design.deepest_q9:
+            self._count, self._dip = 0, self._dip - design.duck_q9 / 512
         elif 512 * (self._before - sound.level) > design.answer_q9:
             self._convict()
         else:
@@ -88,11 +90,13 @@ class ReferenceGuard:
             self.phase, self._count = NUDGING, 0
             self._before, self._rising, self._dip = sound.pair, slope > steady / 2, gain - design.nudge_q9 / 512
 
-    def _end_nudge(self, sound: Sound, gain: float) -> None:
+    def _end_nudge(self, sound: Sound, gain: float, clipped: bool) -> None:
         design = self._design
-        steady = not self._rising and 512 * abs(sound.pair - self._before) < design.steady_q9
-        if steady or 512 * (self._before - sound.level) > design.ended_q9:
-            self._acquit(outside=steady)
+        if not (self._rising or clipped) and 512 * abs(sound.pair - self._before) < design.steady_q9:
+            self._acquit(outside=True)
+        elif 512 * (self._before - sound.level) > design.ended_q9 and not self._ended:
+            self._acquit(outside=False)
+            self._ended = design.return_ticks
         else:
             self.phase, self._count, self.outside = DUCKING, 0, False
             self._before = max(min(sound.level, sound.pair), self._before - design.answer_q9 / 1024)

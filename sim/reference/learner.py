@@ -1,4 +1,4 @@
-"""The learner: block NLMS on second differences. Weights are in the path's own units, and lie last first."""
+"""The learner: block NLMS on emphasised signals. Weights are in the path's own units, and lie last first."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from stapes.generator.arrays import Floats
 from stapes.generator.design.guard import WATCHING
-from stapes.generator.design.learner import EXTRA_BITS, FRAME, Learner
+from stapes.generator.design.learner import EMPHASIS_BITS, EXTRA_BITS, FRAME, Learner
 
 from .guard import ReferenceGuard
 
@@ -16,30 +16,37 @@ class ReferenceLearner:
         self._design, self.unit = design, 2.0 ** -(design.frac_bits + EXTRA_BITS)
         self._start, self._direction = design.start / 2.0**design.frac_bits, design.direction_q15 / 2**15
         self.weights, self.followed, self.along = self._start.copy(), self._start.copy(), 0.0
-        self._recent = np.zeros((3, 2 * design.lag))
+        self._recent = np.zeros((3, len(design.emphasis_q14) - 1))
         self._outputs = np.zeros(design.taps - 1 + design.delay_samples + FRAME)
         self._power = self._bass = self._treble = self._cancelled_sum = self._error_sum = 0.0
         self.tilt = self.hint = self.evidence = 0.0  # each a log2, as is the ratio
         self.ratio = design.first_ratio_q9 / 512
-        self._muted = self._open = self._flat = self._tonal = self.restarts = 0
+        self._muted = self._flat = self._tonal = self.restarts = 0
+        self._open = False
 
     @property
     def hinted(self) -> bool:
         return self.hint > self._design.hint_q9 / 512
 
+    @property
+    def _bright(self) -> bool:
+        return 2 * self.tilt > self._design.bass_weight_q9 / 512
+
     def listen(self, guard: ReferenceGuard, signals: Floats) -> None:
         """`signals` has rows for the microphone, the canceller's output and the device's."""
-        lag, recent = self._design.lag, np.hstack([self._recent, signals])
-        count = (recent.shape[1] - 2 * lag) // FRAME * FRAME
-        self._recent, now = recent[:, count:], recent[:, 2 * lag :][:, :count]
-        differences = now - 2 * recent[:, lag : lag + count] + recent[:, :count]
-        whitened = 4 * now if self._flat == self._design.flat_ticks else differences
-        for start in range(0, count, FRAME):
-            frame = slice(start, start + FRAME)
-            self._bass += (np.abs(now[0, frame]).sum() - self._bass) / 2**self._design.tilt_shift
-            self._treble += (np.abs(differences[0, frame]).sum() - self._treble) / 2**self._design.tilt_shift
+        design, recent = self._design, np.hstack([self._recent, signals])
+        emphasis = design.no_emphasis_q14 if self._flat == design.flat_ticks else design.emphasis_q14
+        past = len(emphasis) - 1
+        count = (recent.shape[1] - past) // FRAME * FRAME
+        self._recent, recent = recent[:, count:], recent[:, : past + count]
+        emphasised = np.array([np.convolve(row, 4 * emphasis / 2**EMPHASIS_BITS, "valid") for row in recent])
+        now, last, before_last = (recent[0, past - k * design.lag :][:count] for k in range(3))
+        sums = np.abs([now, now - 2 * last + before_last]).reshape(2, -1, FRAME).sum(axis=2)
+        for i, (bass, treble) in enumerate(sums.T.tolist()):
+            self._bass += (bass - self._bass) / 2**design.tilt_shift
+            self._treble += (treble - self._treble) / 2**design.tilt_shift
             self.tilt = math.log2((self._treble + 1) / (self._bass + 1))
-            self._learn(guard, *whitened[:, frame])
+            self._learn(guard, *emphasised[:, i * FRAME : (i + 1) * FRAME])
 
     def _learn(self, guard: ReferenceGuard, heard: Floats, cancelled: Floats, played: Floats) -> None:
         design = self._design
@@ -61,7 +68,8 @@ class ReferenceLearner:
         design, power = self._design, self._power + self._design.power_floor
         error_power = (error_sum + FRAME) ** 2 * 2 ** (design.least_ratio_q9 / 512)
         change = max(math.log2(power / error_power), 0) - self.ratio
-        self.ratio += change / 2 ** (design.rise_shift if change > 0 else design.fall_shift)
+        if not guard.outside:
+            self.ratio += change / 2 ** (design.rise_shift if change > 0 else design.fall_shift)
         step = 2 ** (design.step_q9 / 512) / (power + 2 ** (design.error_weight_q9 / 512 + self.ratio) * error_power)
         if guard.phase == WATCHING:
             step /= 1 + 2 ** (design.bass_weight_q9 / 512 - 2 * self.tilt)
@@ -82,16 +90,16 @@ class ReferenceLearner:
         design, most = self._design, self._design.lead_q9 / 512
         lead = min(max(math.log2((self._cancelled_sum + 1) / (self._error_sum + 1)), -most), most)
         self._cancelled_sum = self._error_sum = 0
-        self.hint += (lead * (2 * self.tilt > design.bass_weight_q9 / 512) - self.hint) / 2**design.hint_shift
-        if guard.plain:
+        self.hint += (lead * self._bright - self.hint) / 2**design.hint_shift
+        if guard.plain and self._bright:
             self.evidence += (lead - self.evidence) / 2**design.evidence_shift
 
     def follow(self, guard: ReferenceGuard) -> None:
         design, weights = self._design, self.weights
-        opens = guard.alert or (guard.plain and self.evidence > design.evidence_q9 / 512)
-        self._open = design.open_ticks if opens else max(self._open - 1, 0)
-        misled = guard.outside or (guard.plain and self._tonal >= design.tonal_ticks)
-        self._tonal = 0 if guard.plain else self._tonal + 1
+        plain = guard.plain and self._bright
+        self._open = guard.alert > 0 or self.evidence > (0 if self._open else design.evidence_q9 / 512)
+        misled = guard.outside or (plain and self._tonal >= design.tonal_ticks)
+        self._tonal = 0 if plain else self._tonal + 1
         was_flat = self._flat == design.flat_ticks
         self._flat = min(self._flat + 1, design.flat_ticks) if self.tilt > design.flat_q9 / 512 else 0
         if was_flat != (self._flat == design.flat_ticks):
@@ -102,5 +110,5 @@ class ReferenceLearner:
         if not was_flat:
             weights = weights + (self._start - weights) / 2**design.leak_shift
         self._settle(self.followed if misled else weights)
-        share = 2.0**-design.fast_shift if guard.alert else bool(self._open and guard.plain) / 2**design.slow_shift
+        share = 2.0**-design.fast_shift if guard.alert else (self._open and plain) / 2**design.slow_shift
         self.take(self.weights, self.followed + share * (self.weights - self.followed))
