@@ -26,7 +26,7 @@ from projects import data
 from scipy.ndimage import maximum_filter1d
 
 import stapes
-from stapes.generator.design.learner import EXTRA_BITS
+from stapes.generator.design.shadow import EXTRA_BITS
 from stapes.sim.events import NewPath
 from stapes.sim.fixed.chain import FixedModel
 from stapes.sim.signals import at_level, to_samples
@@ -89,7 +89,7 @@ delay_samples = {DELAY}
 
 
 def frozen(aid):
-    return replace(aid, stages=replace(aid.stages, learner=None, guard=None))
+    return replace(aid, stages=replace(aid.stages, shadow=None, guard=None))
 
 
 def band_powers(out):
@@ -115,14 +115,18 @@ class Run:
         self.held = 2 ** (model.probes.block.read(ticks, "guard", "held_q17")[:, 0] / 2**17)
         self.actions = model.probes.block.read(passage.trace, "guard", "actions")[-1, 0]
         self.ticks = ticks
-        weights = np.round(model.probes.block.read(ticks, "learner", "followed")[:, ::-1] / 2**EXTRA_BITS)
-        weights = np.pad(weights / 2**stages.learner.frac_bits, [(0, 0), (stages.learner.delay_samples, 0)])
-        gain, path_now, modelled = (np.fft.rfft(x, 512) for x in (stages.compensation.taps.quantised, true, weights))
+        weights = np.round(model.probes.block.read(ticks, "shadow", "followed")[:, ::-1] / 2**EXTRA_BITS)
+        weights = np.pad(weights / 2**stages.shadow.frac_bits, [(0, 0), (stages.shadow.delay_samples, 0)])
+        gain, path_now, modelled = (
+            np.fft.rfft(x, 512) for x in (stages.compensation.taps.quantised, true, weights)
+        )
         self.loop_gain = self.held * np.abs(gain * (path_now - modelled)).max(axis=1)
 
 
 def level_db(out, open_out):
-    return 10 * np.log10(np.mean(out.astype(float) ** 2, axis=-1) / np.mean(open_out.astype(float) ** 2, axis=-1))
+    return 10 * np.log10(
+        np.mean(out.astype(float) ** 2, axis=-1) / np.mean(open_out.astype(float) ** 2, axis=-1)
+    )
 
 
 @dataclass(frozen=True)
@@ -161,7 +165,9 @@ def changes(material, uncertainty, more):
 
 
 def changed_paths(material):
-    print("| Change | Uncertainty | Device | Runs | Howl ends in 300 ms | Lasts under 300 ms | Latest end, ms | Gain back |")
+    print(
+        "| Change | Uncertainty | Device | Runs | Howl ends in 300 ms | Lasts under 300 ms | Latest end, ms | Gain back |"
+    )
     print("|---" * 8 + "|")
     take = 0
     for name, more in ENHANCERS.items():
@@ -173,16 +179,25 @@ def changed_paths(material):
             for kind, row in rows.items():
                 ends_s, lasts_s, back = np.transpose(row)
                 counts = f"{len(row)} | {sum(ends_s <= 0.3)} | {sum(lasts_s <= 0.3)}"
-                print(f"| {kind} | {uncertainty} | {name} | {counts} | {1000 * ends_s.max():.0f} | {sum(back):.0f} |")
+                print(
+                    f"| {kind} | {uncertainty} | {name} | {counts} | {1000 * ends_s.max():.0f} | {sum(back):.0f} |"
+                )
 
 
 def flat_gain(material, takes=12):
-    print("| Flat gain, designed on | Device | Stable, from switch-on | Stable in 300 ms | Latest, ms | Gain back |")
+    print(
+        "| Flat gain, designed on | Device | Stable, from switch-on | Stable in 300 ms | Latest, ms | Gain back |"
+    )
     print("|---" * 6 + "|")
     first, second = path(material.columns[0]), path(material.columns[6])
     for label, columns in {"all eight": material.columns, "the first path": material.columns[:1]}.items():
         for name, more in ENHANCERS.items():
-            aid, stable, again_s, back = design(columns, "extra_gain_db = 30", more, material.flat_db), [], [], 0
+            aid, stable, again_s, back = (
+                design(columns, "extra_gain_db = 30", more, material.flat_db),
+                [],
+                [],
+                0,
+            )
             for take in range(takes):
                 outcome = change(aid, first, second, material.talk(CHANGE_S + 28, 2 * take))
                 stable += [outcome.before.loop_gain < 1, outcome.after.loop_gain < 1]
@@ -191,7 +206,9 @@ def flat_gain(material, takes=12):
                 again_s.append(outcome.after.times_s[np.argmax(calm)] if calm.any() else np.inf)
                 back += outcome.gain_back
             share, soon = np.concatenate(stable).mean(), sum(np.array(again_s) <= 0.3)
-            print(f"| {label} | {name} | {share:.2%} | {soon} of {takes} | {1000 * max(again_s):.0f} | {back} of {takes} |")
+            print(
+                f"| {label} | {name} | {share:.2%} | {soon} of {takes} | {1000 * max(again_s):.0f} | {back} of {takes} |"
+            )
 
 
 def outside_sounds(seconds):
@@ -216,7 +233,9 @@ def tones(material):
 
     A frozen canceller's mismatch colours a tone too, so the loss is against the quieter of that and the open loop.
     """
-    print("| Sound | Uncertainty | Device | Runs | Lose under 1 dB | Worst, dB | Worst 250 ms, dB | Ring or unstable |")
+    print(
+        "| Sound | Uncertainty | Device | Runs | Lose under 1 dB | Worst, dB | Worst 250 ms, dB | Ring or unstable |"
+    )
     print("|---" * 8 + "|")
     for name, more in ENHANCERS.items():
         for uncertainty in (0.75, 0):
@@ -241,7 +260,9 @@ def tones(material):
 
 def an_hour(material, minutes=60):
     """Each minute has 40 s of speech, and then microphone noise or, every other minute, digital silence."""
-    print("| An hour | Device | Stable | Worst loop gain, dB | At the end, dB | Howls | Guard's actions | Restarts |")
+    print(
+        "| An hour | Device | Stable | Worst loop gain, dB | At the end, dB | Howls | Guard's actions | Restarts |"
+    )
     print("|---" * 8 + "|")
     true = path(material.columns[0])
     for name, more in ENHANCERS.items():
@@ -258,7 +279,7 @@ def an_hour(material, minutes=60):
                 gains.append(run.loop_gain)
                 count += np.sum(np.diff(howls(run.out, open_loop.process(sound).out), prepend=-1) > 0.3)
             gains_db = 20 * np.log10(np.concatenate(gains))
-            restarts = model.probes.block.read(run.ticks, "learner", "restarts")[-1, 0]
+            restarts = model.probes.block.read(run.ticks, "shadow", "restarts")[-1, 0]
             loop = f"{np.mean(gains_db < 0):.2%} | {gains_db.max():.1f} | {gains_db[-1]:.1f}"
             print(f"| {label} | {name} | {loop} | {count} | {run.actions} | {restarts} |")
 
@@ -270,7 +291,9 @@ def main():
     parser.add_argument("--tuning", action="store_true")
     arguments = parser.parse_args()
     folder, first, flat_db = ("training/speech", 2, 34) if arguments.tuning else ("speech", 1, 30)
-    speech = tuple(sorted(file for file in (data() / folder).iterdir() if file.suffix in (".flac", ".ogg", ".opus")))
+    speech = tuple(
+        sorted(file for file in (data() / folder).iterdir() if file.suffix in (".flac", ".ogg", ".opus"))
+    )
     for name in arguments.only or parts:
         parts[name](Material(tuple(range(first, 17, 2)), speech, flat_db))
         print(flush=True)

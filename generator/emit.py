@@ -72,10 +72,10 @@ def _fir_shapes(design: Design) -> list[FirShape]:
         shapes.append(
             FirShape("canceller", len(canceller.taps.integers), block, canceller.delay_samples - block)
         )
-    if learner := stages.learner:
-        shapes.append(FirShape("emphasis", len(learner.emphasis_q14), learner.frame))
-        shapes.append(FirShape("learner", learner.taps, learner.frame, learner.delay_samples))
-        shapes.append(FirShape("gradient", learner.frame, learner.taps + learner.taps % 2))
+    if shadow := stages.shadow:
+        shapes.append(FirShape("emphasis", len(shadow.emphasis_q14), shadow.frame))
+        shapes.append(FirShape("shadow", shadow.taps, shadow.frame, shadow.delay_samples))
+        shapes.append(FirShape("gradient", shadow.frame, shadow.taps + shadow.taps % 2))
     if stages.compensation:
         shapes.append(FirShape("compensation", len(stages.compensation.taps.integers), block))
     if bands := stages.bands:

@@ -104,20 +104,30 @@ def howl_trials(design: Design) -> Iterator[Trial]:
     def then_quiet(path: Floats, decay_db: float, guarded: bool) -> Samples:
         trip = max(len(path), len(design.modelled_path())) + design.delay_samples + taps
         ring_out_s = min(trip * _DECAY_DB / decay_db / device.sample_rate_hz, 8)
-        quiet = rng.standard_normal(int((ring_out_s + 0.4 + GUARDED_TAIL_S * guarded) * device.sample_rate_hz))
+        quiet = rng.standard_normal(
+            int((ring_out_s + 0.4 + GUARDED_TAIL_S * guarded) * device.sample_rate_hz)
+        )
         return whole_blocks(np.concatenate([sound, to_samples(0.5 * quiet)]), device.block_samples)
 
     loops = [(f"the path {path.name!r}", path.taps, margin_db) for path in design.paths]
     for name, path, decay_db in [*loops, ("no path", NO_PATH, NO_PATH_MARGIN_DB)]:
         mismatch = certificate.bound.no_path if path is NO_PATH else certificate.bound.total
-        guarded = bool(design.stages.guard) and certificate.margin_against(mismatch) < NO_PATH_MARGIN_DB - 0.01
+        guarded = (
+            bool(design.stages.guard) and certificate.margin_against(mismatch) < NO_PATH_MARGIN_DB - 0.01
+        )
         chunks = [then_quiet(path, decay_db, guarded)]
         yield Trial(name, chunks, path, ends_quiet=True, compared=False, guarded=guarded)
     if design.stages.guard:
         first = design.paths[0]
         for change, path in changes_of(first.taps).items():
-            steps: list[Samples | NewPath] = [speech(design, 0.1), NewPath(path), then_quiet(path, margin_db, guarded=True)]
-            yield Trial(f"the path {first.name!r} turning {change}", steps, first.taps, ends_quiet=True, guarded=True)
+            steps: list[Samples | NewPath] = [
+                speech(design, 0.1),
+                NewPath(path),
+                then_quiet(path, margin_db, guarded=True),
+            ]
+            yield Trial(
+                f"the path {first.name!r} turning {change}", steps, first.taps, ends_quiet=True, guarded=True
+            )
 
 
 def changes_of(path: Floats) -> dict[str, Floats]:

@@ -182,7 +182,10 @@ def _count(result: Verification) -> None:
 def _judge(result: Verification, require: Require) -> None:
     design, checks = result.design, result.checks
     if design.wearer and design.stages.limiter:
-        checks += [certificate_check(design.wearer, bool(design.stages.learner)), howl_check(design, result.ring_outs)]
+        checks += [
+            certificate_check(design.wearer, bool(design.stages.shadow)),
+            howl_check(design, result.ring_outs),
+        ]
         checks.append(limit_check(design.stages.limiter.limit, result.peak))
     checks += [build.check() for build in result.builds]
     for stage in dict.fromkeys(agreement.stage for agreement in result.agreements):

@@ -17,11 +17,11 @@ from .ear import Ear
 from .fit import assess_fit
 from .guard import design_guard
 from .inputs import load_ear, load_prescription, load_uncertainty
-from .learner import ROOM, design_learner
 from .limiter import design_limiter
 from .paths import FeedbackPath, load_paths
 from .prescription import SPEECH_DB_SPL, Prescription
 from .probe import design_probe
+from .shadow import ROOM, design_shadow
 from .spectrum import amplitude, ceiling, db
 from .stability import Bound, Certificate, mismatch_bound
 
@@ -61,12 +61,14 @@ def _against_feedback(
     stages: Stages, device: Device, feedback: Feedback, paths: tuple[FeedbackPath, ...]
 ) -> Stages:
     growth = ROOM if feedback.adaptive else 1
-    canceller = design_canceller(paths, feedback.taps, device.block_samples, growth) if feedback.taps else None
+    canceller = (
+        design_canceller(paths, feedback.taps, device.block_samples, growth) if feedback.taps else None
+    )
     if not feedback.adaptive:
         return replace(stages, canceller=canceller)
     guard = design_guard(device, paths, stages.bands.delay_samples if stages.bands else 0, bool(canceller))
-    learner = design_learner(canceller, paths, guard, device.sample_rate_hz) if canceller else None
-    return replace(stages, canceller=canceller, learner=learner, guard=guard)
+    shadow = design_shadow(canceller, paths, guard, device.sample_rate_hz) if canceller else None
+    return replace(stages, canceller=canceller, shadow=shadow, guard=guard)
 
 
 def _fit(

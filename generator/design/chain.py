@@ -17,14 +17,14 @@ from .ear import Ear
 from .ecss import Ecss
 from .fit import Fit
 from .framing import Task
-from .learned import Learned
 from .guard import Guard
-from .learner import Learner
+from .learned import Learned
 from .limiter import Limiter
 from .paths import FeedbackPath
 from .prescription import SPEECH_DB_SPL, Prescription
 from .probe import Probe
 from .self_test import SelfTest
+from .shadow import Shadow
 from .stability import Certificate
 from .tracker import Tracker
 
@@ -39,7 +39,7 @@ class Stages:
     controls: Controls | None = None
     ecss: Ecss | None = None
     canceller: Canceller | None = None
-    learner: Learner | None = None  # these two listen at the side
+    shadow: Shadow | None = None  # these two listen at the side
     guard: Guard | None = None
     compensation: Compensation | None = None
     analysis: Analysis | None = None

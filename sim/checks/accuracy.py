@@ -50,7 +50,9 @@ class Comparison:
         self._last_out = np.zeros(design.device.block_samples)
         self._energies: dict[str, Floats] = defaultdict(lambda: np.zeros(3))
         self._tracking = (
-            TrackingComparison(design, self._reference, probes.block, self._add) if design.stages.guard else None
+            TrackingComparison(design, self._reference, probes.block, self._add)
+            if design.stages.guard
+            else None
         )
 
     def agreements(self, trial: str) -> Iterator[Agreement]:
@@ -70,7 +72,7 @@ class Comparison:
             heard = probed("ecss")
         if self._tracking:
             self._tracking.see(passage)
-        if stages.learner:
+        if stages.shadow:
             heard = probed("canceller")
         elif stages.canceller and reference.canceller:
             played, self._last_out = np.split(np.concatenate([self._last_out, out]), [len(out)])

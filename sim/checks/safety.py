@@ -30,7 +30,10 @@ def ring_out(design: Design, trial: Trial, out: Samples, open_out: Samples) -> R
     A guarded loop is judged by the median of several tails, which a howl of under 0.2 s cannot reach.
     """
     assert design.stages.limiter and design.device.output_full_scale_db_spl
-    tail, count = int(_TAIL_S * design.device.sample_rate_hz), round(GUARDED_TAIL_S / _TAIL_S) if trial.guarded else 1
+    tail, count = (
+        int(_TAIL_S * design.device.sample_rate_hz),
+        round(GUARDED_TAIL_S / _TAIL_S) if trial.guarded else 1,
+    )
     tails = np.array([out, open_out], float)[:, -count * tail :].reshape(2, count, tail)
     rms, open_rms = np.median(np.sqrt(np.mean(tails**2, axis=2)), axis=1)
     peak, open_peak = np.median(np.abs(tails).max(axis=2), axis=1)

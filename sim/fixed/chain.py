@@ -24,8 +24,8 @@ from . import (
     fir,
     guard,
     learned,
-    learner,
     limiter,
+    shadow,
     tracker,
 )
 
@@ -70,7 +70,7 @@ class FixedModel:
         self._out = probes.array(["output", *stages.names][-1], "", block)
         self._stages += (
             guard.create(stages.guard, probes) if stages.guard else None,
-            learner.create(stages.learner, probes) if stages.learner else None,
+            shadow.create(stages.shadow, probes) if stages.shadow else None,
         )
 
     @property
@@ -134,13 +134,15 @@ def _refit(controlling: Any, compensating: Any, compressing: Any, limiting: Any)
 
 
 @jit
-def _tick(controlling: Any, cancelling: Any, limiting: Any, guarding: Any, learning: Any) -> None:
+def _tick(controlling: Any, cancelling: Any, limiting: Any, guarding: Any, shadowing: Any) -> None:
     gain_q30, hinted = limiting.gain_q30[0], False
-    if learning is not None:
-        hinted = learner.hinted(learning)
-    guard.tick(guarding, gain_q30, gain_q30 < controlling.ceiling_q30[0], controlling.clipped_samples[0], hinted)
-    if learning is not None:
-        learner.tick(learning, guarding, cancelling.model.reversed_taps)
+    if shadowing is not None:
+        hinted = shadow.hinted(shadowing)
+    guard.tick(
+        guarding, gain_q30, gain_q30 < controlling.ceiling_q30[0], controlling.clipped_samples[0], hinted
+    )
+    if shadowing is not None:
+        shadow.tick(shadowing, guarding, cancelling.model.reversed_taps)
 
 
 @jit
@@ -156,7 +158,7 @@ def _block(
     filtering: Any,
     limiting: Any,
     guarding: Any,
-    learning: Any,
+    shadowing: Any,
     log: _HopLog,
     heard: Ints,
     out: Ints,
@@ -195,10 +197,10 @@ def _block(
         _copy(signal, out)
     if cancelling is not None:
         canceller.feed(cancelling, out)
-    if learning is not None:
-        learner.listen(learning, guarding, uncancelled, heard, out)
+    if shadowing is not None:
+        shadow.listen(shadowing, guarding, uncancelled, heard, out)
     if guarding is not None and guard.listen(guarding, heard, out):
-        _tick(controlling, cancelling, limiting, guarding, learning)
+        _tick(controlling, cancelling, limiting, guarding, shadowing)
     if controlling is not None:
         controls.finish(controlling, out)
 

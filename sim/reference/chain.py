@@ -16,10 +16,10 @@ from .compensation import ReferenceCompensation
 from .compression import ReferenceCompression
 from .controls import ReferenceControls
 from .ecss import ReferenceEcss
-from .learned import ReferenceLearned
 from .guard import ReferenceGuard
-from .learner import ReferenceLearner
+from .learned import ReferenceLearned
 from .limiter import ReferenceLimiter
+from .shadow import ReferenceShadow
 from .tracker import ReferenceTracker
 
 
@@ -31,7 +31,7 @@ class ReferenceModel:
         self.controls = ReferenceControls(stages.controls) if stages.controls else None
         self.ecss = ReferenceEcss(stages.ecss) if stages.ecss else None
         self.canceller = ReferenceCanceller(stages.canceller, block) if stages.canceller else None
-        self.learner = ReferenceLearner(stages.learner) if stages.learner else None
+        self.shadow = ReferenceShadow(stages.shadow) if stages.shadow else None
         self.guard = ReferenceGuard(stages.guard) if stages.guard else None
         self.compensation = ReferenceCompensation(stages.compensation) if stages.compensation else None
         self.analysis = ReferenceAnalysis(stages.analysis) if stages.analysis else None
@@ -83,16 +83,16 @@ class ReferenceModel:
                 self._tick.clear()
 
     def _track(self, guard: ReferenceGuard, signals: Floats, gain: float, limiting: bool) -> None:
-        learner = self.learner
-        if learner:
-            learner.listen(guard, signals)
+        shadow = self.shadow
+        if shadow:
+            shadow.listen(guard, signals)
         assert self.controls
         clipped = np.abs(signals[0]).max() >= 32767 * self.controls.input_trim
-        guard.decide(guard.measure(*signals[1:]), gain, limiting, clipped, bool(learner and learner.hinted))
-        if learner and self.canceller:
-            learner.weigh(guard)
-            learner.follow(guard)
-            self.canceller.load(learner.followed[::-1])
+        guard.decide(guard.measure(*signals[1:]), gain, limiting, clipped, bool(shadow and shadow.hinted))
+        if shadow and self.canceller:
+            shadow.weigh(guard)
+            shadow.follow(guard)
+            self.canceller.load(shadow.followed[::-1])
 
     def _forward(self, heard: Floats) -> Floats:
         if self.ecss:

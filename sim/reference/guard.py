@@ -44,7 +44,9 @@ class ReferenceGuard:
         signs = np.concatenate([self._signs, np.sign(differences)])
         count = (len(signs) - reach) // WORD_SIGNS * WORD_SIGNS
         self._signs = signs[count:]
-        instant = signs[reach - design.lags[:, None] + np.arange(count)] @ signs[reach : reach + count] / count
+        instant = (
+            signs[reach - design.lags[:, None] + np.arange(count)] @ signs[reach : reach + count] / count
+        )
         self._correlations += design.smoothing_q12 / 4096 * (instant - self._correlations)
         last, total = self._last_sum, np.abs(differences).sum()
         self._last_sum = total
@@ -88,7 +90,11 @@ class ReferenceGuard:
             self.outside = True
         elif not self._wait:
             self.phase, self._count = NUDGING, 0
-            self._before, self._rising, self._dip = sound.pair, slope > steady / 2, gain - design.nudge_q9 / 512
+            self._before, self._rising, self._dip = (
+                sound.pair,
+                slope > steady / 2,
+                gain - design.nudge_q9 / 512,
+            )
 
     def _end_nudge(self, sound: Sound, gain: float, clipped: bool) -> None:
         design = self._design
@@ -105,7 +111,9 @@ class ReferenceGuard:
     def _acquit(self, outside: bool) -> None:
         design = self._design
         self.phase, self._count, self.outside = WATCHING, 0, outside
-        self._wait = self._pause = min(max(4 * self._pause, design.first_pause_ticks), design.last_pause_ticks)
+        self._wait = self._pause = min(
+            max(4 * self._pause, design.first_pause_ticks), design.last_pause_ticks
+        )
 
     def _convict(self) -> None:
         design = self._design

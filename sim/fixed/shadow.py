@@ -1,4 +1,4 @@
-"""The learner."""
+"""The shadow."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from stapes.generator.arrays import Ints
 from stapes.generator.design.guard import WATCHING
-from stapes.generator.design.learner import EMPHASIS_BITS, EXTRA_BITS, FRAME, Learner
+from stapes.generator.design.shadow import EMPHASIS_BITS, EXTRA_BITS, FRAME, Shadow
 
 from ..jit import jit
 from ..probes import Probes
@@ -33,9 +33,9 @@ class State(NamedTuple):
     followed: Ints  # the canceller's
 
 
-def create(design: Learner, probes: Probes) -> State:
-    now = scalars(probes, "learner", _SCALARS)
-    weights, followed = (probes.array("learner", name, design.taps) for name in ("weights", "followed"))
+def create(design: Shadow, probes: Probes) -> State:
+    now = scalars(probes, "shadow", _SCALARS)
+    weights, followed = (probes.array("shadow", name, design.taps) for name in ("weights", "followed"))
     weights[:] = followed[:] = design.start << EXTRA_BITS
     now["ratio_q17"] = design.first_ratio_q9 << 8
     return State(
@@ -130,7 +130,9 @@ def _frame(state: State, guard: Any) -> None:
     if now.muted:
         now.muted -= 1
     elif peak:
-        _update(state, min(_step_q9(design, now, guard, error_sum), design.most_push_q9 - log2_q9(peak)), peak)
+        _update(
+            state, min(_step_q9(design, now, guard, error_sum), design.most_push_q9 - log2_q9(peak)), peak
+        )
 
 
 @jit
@@ -140,7 +142,9 @@ def _step_q9(design: Any, now: Any, guard: Any, error_sum: int) -> int:
     change = 256 * max(ratio_q9, 0) - now.ratio_q17
     if not guard.outside:
         now.ratio_q17 += round_shift(change, design.rise_shift if change > 0 else design.fall_shift)
-    step_q9 = design.step_q9 - power_q9 - _softplus_q9(design.error_weight_q9 + (now.ratio_q17 >> 8) - ratio_q9)
+    step_q9 = (
+        design.step_q9 - power_q9 - _softplus_q9(design.error_weight_q9 + (now.ratio_q17 >> 8) - ratio_q9)
+    )
     if guard.phase == WATCHING:
         step_q9 -= _softplus_q9(design.bass_weight_q9 - 2 * now.tilt_q9)
     return int(step_q9 + 512 * (guard.alert > design.urgent_ticks))

@@ -1,4 +1,4 @@
-"""The learner: a second model of the path that always adapts, and that the canceller follows only on evidence.
+"""The shadow: a second model of the path that always adapts, and that the canceller follows only on evidence.
 
 It is a block NLMS filter on emphasised signals. The emphasis takes out the bass, which makes speech predictable,
 and stresses where the path is strong, since there the gain is low and learning would be slow.
@@ -24,7 +24,7 @@ _STEP = 0.025
 
 
 @dataclass(frozen=True)
-class Learner:
+class Shadow:
     start: Ints  # the canceller's taps, last first
     frac_bits: int  # of those
     delay_samples: int
@@ -81,7 +81,7 @@ class Learner:
         return (self.delay_samples + self.taps) // FRAME + 1
 
 
-def design_learner(canceller: Canceller, paths: tuple[FeedbackPath, ...], guard: Guard, rate: int) -> Learner:
+def design_shadow(canceller: Canceller, paths: tuple[FeedbackPath, ...], guard: Guard, rate: int) -> Shadow:
     def frames(time_ms: float) -> int:
         return round(math.log2(time_ms * rate / 1000 / FRAME))
 
@@ -94,7 +94,7 @@ def design_learner(canceller: Canceller, paths: tuple[FeedbackPath, ...], guard:
     step = _STEP / np.sum(0.5**slowness) * 2.0 ** (frac_bits + EXTRA_BITS) / 4
     path_power = np.mean([np.sum(path.taps**2) for path in paths])
     tick_frames = guard.tick_ms * rate / 1000 / FRAME
-    return Learner(
+    return Shadow(
         start,
         frac_bits,
         canceller.delay_samples,

@@ -1,4 +1,4 @@
-"""The learner: block NLMS on emphasised signals. Weights are in the path's own units, and lie last first."""
+"""The shadow: block NLMS on emphasised signals. Weights are in the path's own units, and lie last first."""
 
 import math
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from stapes.generator.arrays import Floats
 from stapes.generator.design.guard import WATCHING
-from stapes.generator.design.learner import EMPHASIS_BITS, EXTRA_BITS, FRAME, Learner
+from stapes.generator.design.shadow import EMPHASIS_BITS, EXTRA_BITS, FRAME, Shadow
 
 from .guard import ReferenceGuard
 
 
-class ReferenceLearner:
-    def __init__(self, design: Learner) -> None:
+class ReferenceShadow:
+    def __init__(self, design: Shadow) -> None:
         self._design, self.unit = design, 2.0 ** -(design.frac_bits + EXTRA_BITS)
         self._start, self._direction = design.start / 2.0**design.frac_bits, design.direction_q15 / 2**15
         self.weights, self.followed, self.along = self._start.copy(), self._start.copy(), 0.0
@@ -70,7 +70,9 @@ class ReferenceLearner:
         change = max(math.log2(power / error_power), 0) - self.ratio
         if not guard.outside:
             self.ratio += change / 2 ** (design.rise_shift if change > 0 else design.fall_shift)
-        step = 2 ** (design.step_q9 / 512) / (power + 2 ** (design.error_weight_q9 / 512 + self.ratio) * error_power)
+        step = 2 ** (design.step_q9 / 512) / (
+            power + 2 ** (design.error_weight_q9 / 512 + self.ratio) * error_power
+        )
         if guard.phase == WATCHING:
             step /= 1 + 2 ** (design.bass_weight_q9 / 512 - 2 * self.tilt)
         return float(2 * step if guard.alert > design.urgent_ticks else step)
@@ -106,7 +108,9 @@ class ReferenceLearner:
             self._muted = design.memory_frames
 
         if guard.alert > design.urgent_ticks:
-            weights = weights + design.boost_q12 / 4096 * (weights @ self._direction - self.along) * self._direction
+            weights = (
+                weights + design.boost_q12 / 4096 * (weights @ self._direction - self.along) * self._direction
+            )
         if not was_flat:
             weights = weights + (self._start - weights) / 2**design.leak_shift
         self._settle(self.followed if misled else weights)
