@@ -20,6 +20,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+import cmsis
 import numpy as np
 import soundfile
 from projects import data
@@ -29,12 +30,37 @@ import stapes
 from stapes.generator.design.shadow import EXTRA_BITS
 from stapes.sim.events import NewPath
 from stapes.sim.fixed.chain import FixedModel
+from stapes.sim.fixed.identification import identify
 from stapes.sim.signals import at_level, to_samples
+from stapes.targets import all_targets
 
 RATE, DELAY, CHANGE_S, AFTER_S = 16000, 32, 2, 6
 HOP = 256
 ENHANCERS = {"no enhancer": "", "enhancer": "[enhancement]"}
 PATHS = "feedback/openmha/maH_16k.csv"
+PEER_FILES = [
+    "FilteringFunctions/arm_lms_norm_init_q15.c",
+    "FilteringFunctions/arm_lms_norm_q15.c",
+    "CommonTables/arm_common_tables.c",
+]
+PEER_HARNESS = """\
+#include "dsp/filtering_functions.h"
+
+size_t harness_call(uint32_t command, const uint8_t *in, size_t size, uint8_t *out)
+{
+    static arm_lms_norm_instance_q15 lms;
+    static __ALIGNED(8) q15_t taps[256], history[512], estimate[16];
+    q15_t *words = (q15_t *)in;
+    if (command == 0) { /* the step, then the taps */
+        memcpy(taps, words + 1, size - 2);
+        arm_lms_norm_init_q15(&lms, size / 2 - 1, taps, history, words[0], 16, 0);
+        return 0;
+    }
+    for (size_t n = 0; n < size / 4; n += 16) /* a block that is played, then its echo */
+        arm_lms_norm_q15(&lms, words + 2 * n, words + 2 * n + 16, estimate, (q15_t *)out + n, 16);
+    return size / 2;
+}
+"""
 
 
 @dataclass(frozen=True)
@@ -164,11 +190,12 @@ def changes(material, uncertainty, more):
         yield "gone", aid, first, 0 * first
 
 
+def heading(*names):
+    print(f"| {' | '.join(names)} |\n{'|---' * len(names)}|")
+
+
 def changed_paths(material):
-    print(
-        "| Change | Uncertainty | Device | Runs | Howl ends in 300 ms | Lasts under 300 ms | Latest end, ms | Gain back |"
-    )
-    print("|---" * 8 + "|")
+    heading("Change", "Uncertainty", "Device", "Runs", "Howl ends in 300 ms", "Lasts under 300 ms", "Latest end, ms", "Gain back")
     take = 0
     for name, more in ENHANCERS.items():
         for uncertainty in (0.75, 0):
@@ -185,10 +212,7 @@ def changed_paths(material):
 
 
 def flat_gain(material, takes=12):
-    print(
-        "| Flat gain, designed on | Device | Stable, from switch-on | Stable in 300 ms | Latest, ms | Gain back |"
-    )
-    print("|---" * 6 + "|")
+    heading("Flat gain, designed on", "Device", "Stable, from switch-on", "Stable in 300 ms", "Latest, ms", "Gain back")
     first, second = path(material.columns[0]), path(material.columns[6])
     for label, columns in {"all eight": material.columns, "the first path": material.columns[:1]}.items():
         for name, more in ENHANCERS.items():
@@ -231,12 +255,9 @@ def outside_sounds(seconds):
 def tones(material):
     """Three seconds of each after two of speech, at 50, 65 and 80 dB SPL, on the first and the seventh path.
 
-    A frozen canceller's mismatch colours a tone too, so the loss is against the quieter of that and the open loop.
+    A frozen canceller colours a tone too, so the loss is against the quieter of that and the open loop.
     """
-    print(
-        "| Sound | Uncertainty | Device | Runs | Lose under 1 dB | Worst, dB | Worst 250 ms, dB | Ring or unstable |"
-    )
-    print("|---" * 8 + "|")
+    heading("Sound", "Uncertainty", "Device", "Runs", "Lose under 1 dB", "Worst, dB", "Worst 250 ms, dB", "Ring or unstable")
     for name, more in ENHANCERS.items():
         for uncertainty in (0.75, 0):
             aid, rows = design(material.columns, f"uncertainty = {uncertainty}", more), {}
@@ -260,10 +281,7 @@ def tones(material):
 
 def an_hour(material, minutes=60):
     """Each minute has 40 s of speech, and then microphone noise or, every other minute, digital silence."""
-    print(
-        "| An hour | Device | Stable | Worst loop gain, dB | At the end, dB | Howls | Guard's actions | Restarts |"
-    )
-    print("|---" * 8 + "|")
+    heading("An hour", "Device", "Stable", "Worst loop gain, dB", "At the end, dB", "Howls", "Guard's actions", "Restarts")
     true = path(material.columns[0])
     for name, more in ENHANCERS.items():
         aids = {
@@ -284,15 +302,46 @@ def an_hour(material, minutes=60):
             print(f"| {label} | {name} | {loop} | {count} | {run.actions} | {restarts} |")
 
 
+def peer_residual(program, start, played, echo, step_q15):
+    program.call(0, np.array([step_q15, *start], "<i2").tobytes())
+    pairs = np.stack([played.reshape(-1, 16), echo.reshape(-1, 16)], axis=1).astype("<i2")
+    replies = [program.call(1, part.tobytes()) for part in np.array_split(pairs, len(pairs) // 256)]
+    return np.frombuffer(b"".join(replies), "<i2")
+
+
+def identification(material, seconds=20):
+    """Both start from the first path's model, and learn the seventh, cut to the canceller's taps.
+
+    The figures are for the last second. The peer's is the best over its step sizes.
+    """
+    heading("White noise, dBFS", "Stapes cancels, dB", "arm_lms_norm_q15, dB", "Its best step")
+    aid = design(material.columns[:1])
+    taps, delay = aid.stages.canceller.taps, aid.stages.canceller.delay_samples
+    true = path(material.columns[6])[delay : delay + len(taps.real)]
+    start = np.round(32768 * taps.real[::-1])
+    with tempfile.TemporaryDirectory() as scratch:
+        (harness := Path(scratch, "peer.c")).write_text(PEER_HARNESS)
+        with cmsis.builds(all_targets()["cortex-m4"])[0].start(PEER_FILES, harness, Path(scratch)) as program:
+            for level in (-45, -30, -26, -12):
+                played = to_samples(32768 * 10 ** (level / 20) * np.random.default_rng(0).standard_normal(seconds * RATE))
+                delayed = np.pad(played, (delay, 0))[: len(played)]
+                echo = to_samples(np.convolve(delayed, true)[: len(played)])
+                ours = level_db(echo[-RATE:], identify(aid, played, echo)[-RATE:])
+                theirs, step = max(
+                    (level_db(echo[-RATE:], peer_residual(program, start, delayed, echo, step)[-RATE:]), step)
+                    for step in (1024, 4096, 8192, 16384, 32767)
+                )
+                print(f"| {level} | {ours:.1f} | {theirs:.1f} | {step / 32768:.3g} |")
+
+
 def main():
-    parts = {"changes": changed_paths, "flat": flat_gain, "tones": tones, "hour": an_hour}
+    parts = {"changes": changed_paths, "flat": flat_gain, "tones": tones, "hour": an_hour, "identification": identification}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--tuning", action="store_true")
     arguments = parser.parse_args()
     folder, first, flat_db = ("training/speech", 2, 34) if arguments.tuning else ("speech", 1, 30)
-    speech = tuple(
-        sorted(file for file in (data() / folder).iterdir() if file.suffix in (".flac", ".ogg", ".opus"))
+    speech = tuple(sorted((data() / folder).glob("*.flac")))
     )
     for name in arguments.only or parts:
         parts[name](Material(tuple(range(first, 17, 2)), speech, flat_db))

@@ -104,9 +104,9 @@ def howl_trials(design: Design) -> Iterator[Trial]:
     def then_quiet(path: Floats, decay_db: float, guarded: bool) -> Samples:
         trip = max(len(path), len(design.modelled_path())) + design.delay_samples + taps
         ring_out_s = min(trip * _DECAY_DB / decay_db / device.sample_rate_hz, 8)
-        quiet = rng.standard_normal(
-            int((ring_out_s + 0.4 + GUARDED_TAIL_S * guarded) * device.sample_rate_hz)
-        )
+        if guarded and (guard := design.stages.guard):  # time for a dozen of its tests
+            ring_out_s += GUARDED_TAIL_S + 12 * (guard.nudge_ticks + guard.duck_ticks) * guard.tick_ms / 1000
+        quiet = rng.standard_normal(int((ring_out_s + 0.4) * device.sample_rate_hz))
         return whole_blocks(np.concatenate([sound, to_samples(0.5 * quiet)]), device.block_samples)
 
     loops = [(f"the path {path.name!r}", path.taps, margin_db) for path in design.paths]

@@ -81,7 +81,7 @@ def _wearer(wearer: Wearer) -> dict[str, Any]:
 def _not_checked(result: Verification) -> Iterator[str]:
     yield from (f"{name}: it could not be measured." for name in result.unmeasured)
     if result.design.stages.guard:
-        yield "Adapting and the howl guard, beyond the trials here: a path outside the bound can howl until they act."
+        yield "Adapting, beyond the trials here. A path outside the bound can howl until the guard acts."
     elif result.design.paths:
         yield "Feedback paths outside the bound, and a loop delay other than the spec's. Either can howl."
     elif result.design.wearer:

@@ -16,7 +16,7 @@ WATCHING, NUDGING, DUCKING = range(3)  # the phases
 WORD_SIGNS = 32
 _TICK_MS = 8
 _SIGN_RATE_HZ = 16000
-# At that rate, 4 to 40 ms: the longer ones outlast a voice's steadiness, and a tone of any pitch shows at about half.
+# At that rate, 4 to 40 ms: the longer ones outlast a voice's steadiness. Between them they show any tone.
 _LAGS = (69, 88, 99, 125, 147, 168, 194, 228, 263, 308, 353, 399, 446, 494, 567, 628)
 
 
@@ -36,6 +36,7 @@ class Guard:
     plain_q16: int  # less is like noise
     pure_q16: int
     audible: int  # the sum of the output's magnitudes over a tick
+    overloaded: int  # the same of the canceller's output, where something before it may be clipping
     linear: bool  # only the limiter can hold a howl steady
     bright_ticks: int  # how long a sound is suspect before its test
     dull_ticks: int  # the same for one that may be a vowel
@@ -69,7 +70,7 @@ class Guard:
 
 
 def design_guard(device: Device, paths: tuple[FeedbackPath, ...], band_delay: int, learns: bool) -> Guard:
-    """`band_delay` is 0 with no band engine. A device that `learns` the new path gets its gain back sooner."""
+    """`band_delay` is 0 with no band engine. A device that `learns` the path gets its gain back sooner."""
     rate, block = device.sample_rate_hz, device.block_samples
     tick_blocks = max(round(_TICK_MS * rate / 1000 / block), 1)
     tick_ms = 1000 * tick_blocks * block / rate
@@ -94,6 +95,7 @@ def design_guard(device: Device, paths: tuple[FeedbackPath, ...], band_delay: in
         plain_q16=round(65536 * max(0.004, 3 * chance)),
         pure_q16=round(65536 * max(0.05, 3 / signs)),
         audible=round(16 * signs),
+        overloaded=round(8192 * signs),
         linear=not band_delay,
         bright_ticks=max(round(16 / tick_ms), 1),
         dull_ticks=round(96 / tick_ms),

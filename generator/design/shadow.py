@@ -1,7 +1,7 @@
 """The shadow: a second model of the path that always adapts, and that the canceller follows only on evidence.
 
-It is a block NLMS filter on emphasised signals. The emphasis takes out the bass, which makes speech predictable,
-and stresses where the path is strong, since there the gain is low and learning would be slow.
+It is a block NLMS filter on emphasised signals. The emphasis takes out the bass, which makes speech
+predictable, and stresses where the path is strong, since there the gain is low and learning would be slow.
 Its weights have more fraction bits than the canceller's taps, and lie last first.
 """
 
@@ -20,7 +20,7 @@ FRAME = 16  # samples to an update, whatever the block
 EXTRA_BITS = 8
 EMPHASIS_BITS = 14
 ROOM = 4  # the weights may grow to so many times the designed ones
-_STEP = 0.025
+_STEP = 0.05
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Shadow:
     flat_ticks: int  # after so long with no bass at the microphone, the emphasis is left out
 
     frame, extra_bits = FRAME, EXTRA_BITS
-    power_floor = 16
+    power_floor = 8
     first_ratio_q9 = 4 * 512  # above the least
     error_weight_q9 = round(512 * math.log2(3))  # in the normaliser, against the output at the usual ratio
     bass_weight_q9 = -2 * 512  # the step halves where the differences have this share of the power
@@ -72,7 +72,7 @@ class Shadow:
 
     @property
     def max_sum(self) -> int:
-        """Of the taps' magnitudes. The canceller's are averages of these, and their rounding adds under 2 each."""
+        """Of the taps' magnitudes. The canceller's are averages of these; rounding adds under 2 to each."""
         return MAX_ABSOLUTE_SUM - 2 * self.taps
 
     @property

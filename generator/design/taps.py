@@ -45,7 +45,7 @@ def quantise(values: Floats | float, frac_bits: int) -> Ints:
 
 
 def quantise_taps(real: Floats, growth: int = 1) -> Taps:
-    """Quantise with as many fraction bits as the accumulator's range allows, were the taps `growth` times larger."""
+    """Quantise with as many fraction bits as the accumulator's range allows for `growth` times the taps."""
     room = MAX_ABSOLUTE_SUM / max(np.abs(real).sum(), 1e-12)
     for frac_bits in range(min(int(np.log2(room)) + 1, MAX_FRAC_BITS), WIDE_BITS - 1, -1):
         taps = Taps(real, quantise(real, frac_bits), frac_bits)

@@ -1,7 +1,7 @@
 """The guard, the shadow and the canceller that follows it, against their references, tick by tick.
 
 One decision taken the other way at a threshold would part the two for good. So in each tick the reference's
-measures are compared with the model's, and it then decides on the model's, and starts from the model's weights.
+measures are compared with the model's; it then decides on the model's, and starts from the model's weights.
 """
 
 from collections.abc import Callable
@@ -20,13 +20,13 @@ from ..reference.guard import Sound
 
 _MEASURE_TOLERANCE_DB = -24  # of an octave, or of a correlation of 1
 _CEILING_TOLERANCE_DB = -45
-_LEARNING_TOLERANCE_DB = -20  # of the weights' change in a tick
+_LEARNING_TOLERANCE_DB = -24  # of the weights' change in a tick
 _CLEAR = 16  # steps. In a tick with less, the shadow mostly hears its own rounding, so it is left out
 _ROUNDING_STEPS = 3  # of a weight, in a tick
 
 
 class TrackingComparison:
-    """`add` takes a name, the model's values, the reference's, their scale, a tolerance and steps of rounding."""
+    """`add` takes a name, the model's values, the reference's, a scale, a tolerance and rounding steps."""
 
     def __init__(self, design: Design, reference: ReferenceModel, row: Row, add: Callable[..., None]) -> None:
         assert design.stages.guard
@@ -68,7 +68,7 @@ class TrackingComparison:
         measures = last("guard", *members) / [512, 512, 512, 1, 65536, 65536]
         self._measures("guard's measures", measures, np.array(astuple(guard.measure(cancelled, played))))
         gain, ceiling = last("limiter", "gain_q30")[0], last("controls", "ceiling_q30")[0]
-        clipped = bool(last("guard", "clipped")[0])
+        clipped = bool(np.isin(heard, (-32768, 32767)).any())  # the compared trials have no trim
         guard.decide(Sound(*measures), gain / 2**30, gain < ceiling, clipped, bool(shadow and shadow.hinted))
         ceiling = last("guard", "ceiling_q30") / 2**30
         self._add("guard", ceiling, np.array([guard.ceiling]), np.ones(1), _CEILING_TOLERANCE_DB, steps=0)
@@ -86,7 +86,7 @@ class TrackingComparison:
         after, restarts = last("shadow", "weights", "followed"), int(last("shadow", "restarts")[0])
         if (
             clear and self._restarts == restarts == shadow.restarts
-        ):  # a restart is a threshold within the tick
+        ):  # a restart is a threshold too
             change = np.concatenate([shadow.weights, shadow.followed]) / shadow.unit - before
             self._add("shadow", after - before, change, change, _LEARNING_TOLERANCE_DB, _ROUNDING_STEPS)
         self._restarts = shadow.restarts = restarts

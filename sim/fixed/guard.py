@@ -117,7 +117,8 @@ def _watch(design: Any, now: Any, gain_q9: int, limiting: bool, hinted: bool) ->
 @jit
 def tick(state: State, gain_q30: int, limiting: bool, clipped_samples: int, hinted: bool) -> None:
     design, now = state.design[0], state.now[0]
-    now.clipped, now.clipped_samples = clipped_samples != now.clipped_samples, clipped_samples
+    now.clipped = clipped_samples != now.clipped_samples or now.bass_sum > design.overloaded
+    now.clipped_samples = clipped_samples
     _measure(state)
     gain_q9 = log2_q9(max(gain_q30, 1)) - 30 * 512
     now.alert, now.ended = max(now.alert - 1, 0), max(now.ended - 1, 0)

@@ -1,4 +1,4 @@
-"""Named integers for compiled code, as arrays of one record. They are far cheaper to pass than an array each."""
+"""Named integers for compiled code, as arrays of one record. They are cheaper to pass than an array each."""
 
 from typing import Any
 

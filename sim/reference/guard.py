@@ -30,7 +30,7 @@ class ReferenceGuard:
         self.phase, self.alert, self.outside, self.plain = WATCHING, 0, False, False
         self._count = self._wait = self._pause = self._ended = self._strikes = 0
         self._held = self._dip = self._before = self._last_pair = 0.0
-        self._rising = False
+        self._rising = self._overloaded = False
 
     @property
     def ceiling(self) -> float:
@@ -51,11 +51,13 @@ class ReferenceGuard:
         last, total = self._last_sum, np.abs(differences).sum()
         self._last_sum = total
         level, pair, bass = np.log2(1 + np.array([total, (last + total) / 2, np.abs(cancelled[seen]).sum()]))
+        self._overloaded = bool(np.abs(cancelled[seen]).sum() > design.overloaded)
         purity, tonality = np.mean(np.square([instant, self._correlations]), axis=1)
         return Sound(level, pair, level - bass, np.abs(played[seen]).sum(), purity, tonality)
 
     def decide(self, sound: Sound, gain: float, limiting: bool, clipped: bool, hinted: bool) -> None:
         design, gain = self._design, np.log2(max(gain, 2**-30))
+        clipped |= self._overloaded
         self.alert, self._ended = max(self.alert - 1, 0), max(self._ended - 1, 0)
         self.plain = 65536 * sound.purity < design.pure_q16 and 65536 * sound.tonality < design.plain_q16
         if self.phase == WATCHING:
