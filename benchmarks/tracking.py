@@ -195,7 +195,16 @@ def heading(*names):
 
 
 def changed_paths(material):
-    heading("Change", "Uncertainty", "Device", "Runs", "Howl ends in 300 ms", "Lasts under 300 ms", "Latest end, ms", "Gain back")
+    heading(
+        "Change",
+        "Uncertainty",
+        "Device",
+        "Runs",
+        "Howl ends in 300 ms",
+        "Lasts under 300 ms",
+        "Latest end, ms",
+        "Gain back",
+    )
     take = 0
     for name, more in ENHANCERS.items():
         for uncertainty in (0.75, 0):
@@ -212,7 +221,14 @@ def changed_paths(material):
 
 
 def flat_gain(material, takes=12):
-    heading("Flat gain, designed on", "Device", "Stable, from switch-on", "Stable in 300 ms", "Latest, ms", "Gain back")
+    heading(
+        "Flat gain, designed on",
+        "Device",
+        "Stable, from switch-on",
+        "Stable in 300 ms",
+        "Latest, ms",
+        "Gain back",
+    )
     first, second = path(material.columns[0]), path(material.columns[6])
     for label, columns in {"all eight": material.columns, "the first path": material.columns[:1]}.items():
         for name, more in ENHANCERS.items():
@@ -257,7 +273,16 @@ def tones(material):
 
     A frozen canceller colours a tone too, so the loss is against the quieter of that and the open loop.
     """
-    heading("Sound", "Uncertainty", "Device", "Runs", "Lose under 1 dB", "Worst, dB", "Worst 250 ms, dB", "Ring or unstable")
+    heading(
+        "Sound",
+        "Uncertainty",
+        "Device",
+        "Runs",
+        "Lose under 1 dB",
+        "Worst, dB",
+        "Worst 250 ms, dB",
+        "Ring or unstable",
+    )
     for name, more in ENHANCERS.items():
         for uncertainty in (0.75, 0):
             aid, rows = design(material.columns, f"uncertainty = {uncertainty}", more), {}
@@ -281,7 +306,16 @@ def tones(material):
 
 def an_hour(material, minutes=60):
     """Each minute has 40 s of speech, and then microphone noise or, every other minute, digital silence."""
-    heading("An hour", "Device", "Stable", "Worst loop gain, dB", "At the end, dB", "Howls", "Guard's actions", "Restarts")
+    heading(
+        "An hour",
+        "Device",
+        "Stable",
+        "Worst loop gain, dB",
+        "At the end, dB",
+        "Howls",
+        "Guard's actions",
+        "Restarts",
+    )
     true = path(material.columns[0])
     for name, more in ENHANCERS.items():
         aids = {
@@ -323,7 +357,9 @@ def identification(material, seconds=20):
         (harness := Path(scratch, "peer.c")).write_text(PEER_HARNESS)
         with cmsis.builds(all_targets()["cortex-m4"])[0].start(PEER_FILES, harness, Path(scratch)) as program:
             for level in (-45, -30, -26, -12):
-                played = to_samples(32768 * 10 ** (level / 20) * np.random.default_rng(0).standard_normal(seconds * RATE))
+                played = to_samples(
+                    32768 * 10 ** (level / 20) * np.random.default_rng(0).standard_normal(seconds * RATE)
+                )
                 delayed = np.pad(played, (delay, 0))[: len(played)]
                 echo = to_samples(np.convolve(delayed, true)[: len(played)])
                 ours = level_db(echo[-RATE:], identify(aid, played, echo)[-RATE:])
@@ -335,14 +371,19 @@ def identification(material, seconds=20):
 
 
 def main():
-    parts = {"changes": changed_paths, "flat": flat_gain, "tones": tones, "hour": an_hour, "identification": identification}
+    parts = {
+        "changes": changed_paths,
+        "flat": flat_gain,
+        "tones": tones,
+        "hour": an_hour,
+        "identification": identification,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", choices=parts, action="append")
     parser.add_argument("--tuning", action="store_true")
     arguments = parser.parse_args()
     folder, first, flat_db = ("training/speech", 2, 34) if arguments.tuning else ("speech", 1, 30)
     speech = tuple(sorted((data() / folder).glob("*.flac")))
-    )
     for name in arguments.only or parts:
         parts[name](Material(tuple(range(first, 17, 2)), speech, flat_db))
         print(flush=True)

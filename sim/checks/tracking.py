@@ -84,9 +84,7 @@ class TrackingComparison:
         shadow.tilt, shadow.hint, shadow.evidence, shadow.ratio = measures
         shadow.follow(guard)
         after, restarts = last("shadow", "weights", "followed"), int(last("shadow", "restarts")[0])
-        if (
-            clear and self._restarts == restarts == shadow.restarts
-        ):  # a restart is a threshold too
+        if clear and self._restarts == restarts == shadow.restarts:  # a restart is a threshold too
             change = np.concatenate([shadow.weights, shadow.followed]) / shadow.unit - before
             self._add("shadow", after - before, change, change, _LEARNING_TOLERANCE_DB, _ROUNDING_STEPS)
         self._restarts = shadow.restarts = restarts
