@@ -190,8 +190,13 @@ def changes(material, uncertainty, more):
         yield "gone", aid, first, 0 * first
 
 
+def show(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
 def heading(*names):
-    print(f"| {' | '.join(names)} |\n{'|---' * len(names)}|")
+    show(*names)
+    show(*["---"] * len(names))
 
 
 def changed_paths(material):
@@ -215,9 +220,7 @@ def changed_paths(material):
             for kind, row in rows.items():
                 ends_s, lasts_s, back = np.transpose(row)
                 counts = f"{len(row)} | {sum(ends_s <= 0.3)} | {sum(lasts_s <= 0.3)}"
-                print(
-                    f"| {kind} | {uncertainty} | {name} | {counts} | {1000 * ends_s.max():.0f} | {sum(back):.0f} |"
-                )
+                show(kind, uncertainty, name, counts, f"{1000 * ends_s.max():.0f}", f"{sum(back):.0f}")
 
 
 def flat_gain(material, takes=12):
@@ -246,8 +249,13 @@ def flat_gain(material, takes=12):
                 again_s.append(outcome.after.times_s[np.argmax(calm)] if calm.any() else np.inf)
                 back += outcome.gain_back
             share, soon = np.concatenate(stable).mean(), sum(np.array(again_s) <= 0.3)
-            print(
-                f"| {label} | {name} | {share:.2%} | {soon} of {takes} | {1000 * max(again_s):.0f} | {back} of {takes} |"
+            show(
+                label,
+                name,
+                f"{share:.2%}",
+                f"{soon} of {takes}",
+                f"{1000 * max(again_s):.0f}",
+                f"{back} of {takes}",
             )
 
 
@@ -301,7 +309,7 @@ def tones(material):
             for kind, row in rows.items():
                 whole_db, brief_db, rings = np.transpose(row)
                 losses = f"{sum(whole_db > -1)} | {-whole_db.min():.2f} | {-brief_db.min():.2f}"
-                print(f"| {kind} | {uncertainty} | {name} | {len(row)} | {losses} | {sum(rings > 0)} |")
+                show(kind, uncertainty, name, f"{len(row)}", losses, f"{sum(rings > 0)}")
 
 
 def an_hour(material, minutes=60):
@@ -333,7 +341,7 @@ def an_hour(material, minutes=60):
             gains_db = 20 * np.log10(np.concatenate(gains))
             restarts = model.probes.block.read(run.ticks, "shadow", "restarts")[-1, 0]
             loop = f"{np.mean(gains_db < 0):.2%} | {gains_db.max():.1f} | {gains_db[-1]:.1f}"
-            print(f"| {label} | {name} | {loop} | {count} | {run.actions} | {restarts} |")
+            show(label, name, loop, count, f"{run.actions}", restarts)
 
 
 def peer_residual(program, start, played, echo, step_q15):
@@ -367,7 +375,7 @@ def identification(material, seconds=20):
                     (level_db(echo[-RATE:], peer_residual(program, start, delayed, echo, step)[-RATE:]), step)
                     for step in (1024, 4096, 8192, 16384, 32767)
                 )
-                print(f"| {level} | {ours:.1f} | {theirs:.1f} | {step / 32768:.3g} |")
+                show(level, f"{ours:.1f}", f"{theirs:.1f}", f"{step / 32768:.3g}")
 
 
 def main():

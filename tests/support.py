@@ -16,6 +16,7 @@ from stapes.targets import all_targets
 
 STANDARD_AUDIOGRAMS = ["N1", "N2", "N3", "N4", "N5", "N6", "N7", "S1", "S2", "S3"]
 NO_FEEDBACK = {"paths": []}
+FIXED = {"adaptive": False}
 
 
 def project(folder, files=None, **sections):

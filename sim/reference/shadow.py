@@ -85,7 +85,7 @@ class ReferenceShadow:
             self.restarts += 1
 
     def take(self, weights: Floats, followed: Floats) -> None:
-        self.weights, self.followed, self.along = weights, followed, weights @ self._direction
+        self.weights, self.followed, self.along = weights, followed, float(weights @ self._direction)
 
     def weigh(self, guard: ReferenceGuard) -> None:
         """How far it led the canceller in this tick."""

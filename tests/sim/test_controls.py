@@ -18,10 +18,9 @@ from stapes.sim.reference.chain import ReferenceModel
 from stapes.sim.signals import adversarial
 from stapes.sim.trials import speech
 from stapes.targets import all_targets
-from support import project, rms_db, tone
+from support import FIXED, project, rms_db, tone
 
 MILD = {"mild.csv": "frequency_hz,threshold_db_hl\n250,20\n6000,40\n"}
-FIXED = {"adaptive": False}
 
 
 @pytest.fixture(scope="module")
