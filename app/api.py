@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .recognition import Recognized
     from .refitting import Fitted
     from .report import Report
+    from .sweeping import Swept
     from .training import Trained
 
 Progress = Callable[[str], None]
@@ -32,6 +33,7 @@ ENHANCER_STEPS = 5000
 class Built:
     design: Design
     folder: Path
+    stale: tuple[str, ...] = ()  # with `check`: the files that a build would change
 
 
 def _quiet(_: str) -> None:
@@ -58,16 +60,23 @@ def build(
     *,
     target: str | None = None,
     output: str | Path | None = None,
+    check: bool = False,
     progress: Progress = _quiet,
 ) -> Built:
-    """Design, and write the firmware folder: by default `firmware` beside the spec."""
+    """Design, and write the firmware folder: by default `firmware` beside the spec.
+
+    With `check`, write nothing, and list in `stale` what would change.
+    """
     from stapes.generator.emit import emit
-    from stapes.generator.output import write_folder
+    from stapes.generator.output import differences, write_folder
 
     chosen = _target(target) if target else None
     loaded, designed = _design(spec, progress)
     folder = Path(output or loaded.file.parent / "firmware")
-    write_folder(folder, emit(designed, chosen or _target(loaded.device.target)), ".stapes-build.json")
+    files, ledger = emit(designed, chosen or _target(loaded.device.target)), ".stapes-build.json"
+    if check:
+        return Built(designed, folder, tuple(differences(folder, files, ledger)))
+    write_folder(folder, files, ledger)
     return Built(designed, folder)
 
 
@@ -224,6 +233,24 @@ def recognize(
     if not designed.recogniser:
         raise InputError(f"{spec}: the spec has no [recognition]")
     return recognize_index(designed, Path(index), Path(output), lessons, engine, reject, progress)
+
+
+def sweep(
+    spec: str | Path,
+    audiograms: str | Path,
+    output: str | Path,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = _quiet,
+) -> Swept:
+    """Fit and certify every ear of a file against the spec's device; write a CSV, and a plot beside it.
+
+    It uses `jobs` processes (default: every core), or the Dask cluster at `scheduler`.
+    """
+    from .sweeping import sweep_ears
+
+    return sweep_ears(*_design(spec, progress), Path(audiograms), Path(output), jobs, scheduler, progress)
 
 
 def list_targets() -> list[tuple[Target, str]]:

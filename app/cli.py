@@ -39,10 +39,15 @@ def build(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: firmware, beside the spec.")
     ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing; fail if the folder is stale.")
+    ] = False,
 ) -> None:
     """Design, and write the firmware folder."""
     with _progress() as progress:
-        built = api.build(spec, target=target, output=output, progress=progress)
+        built = api.build(spec, target=target, output=output, check=check, progress=progress)
+    if built.stale:
+        raise StapesError(f"{built.folder} is stale; a build would change {', '.join(built.stale)}")
     _notes(built.design.notes)
     print(*summary.design_lines(built.design), f"Firmware: {built.folder}", sep="\n")
 
@@ -173,6 +178,20 @@ def recognize(
             spec, index, output, adapt=adapt, engine=engine, reject=reject, progress=progress
         )
     print(result)
+
+
+@app.command()
+def sweep(
+    spec: Spec,
+    audiograms: Annotated[Path, typer.Argument(help="A file of many people's audiograms.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The CSV to write; a plot goes beside it.")],
+    jobs: Annotated[int | None, typer.Option(help="Processes. Default: one for each core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler to use.")] = None,
+) -> None:
+    """Fit and certify a whole population against one device."""
+    with _progress() as progress:
+        swept = api.sweep(spec, audiograms, output, jobs=jobs, scheduler=scheduler, progress=progress)
+    print(swept)
 
 
 @app.command()

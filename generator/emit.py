@@ -16,6 +16,16 @@ from .products import correlation_code, matrix_code
 from .render import render
 
 MANIFEST_FORMAT = 1
+_BUILD_FILES = (
+    "CMakeLists.txt",
+    "library.json",
+    "library.properties",
+    "zephyr/module.yml",
+    "zephyr/Kconfig",
+    "zephyr/CMakeLists.txt",
+    "examples/process_wav.c",
+    "examples/dma_double_buffer.c",
+)
 
 
 def emit(design: Design, target: Target) -> dict[str, bytes]:
@@ -28,11 +38,8 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
     sources = {f"src/{prefix}.c": "chain.c"} | {f"src/{prefix}_{name}.c": f"{name}.c" for name in modules}
     headers = ["stages", "ops", *(recogniser.headers if recogniser else ())]
     templates = sources | {f"src/{prefix}_{name}.h": f"{name}.h" for name in headers}
-    templates |= {
-        f"include/{prefix}.h": "public.h",
-        "examples/process_wav.c": "process_wav.c",
-        "CMakeLists.txt": "CMakeLists.txt",
-    }
+    templates |= {f"include/{prefix}.h": "public.h", f"src/{prefix}.h": "builds/arduino.h"}
+    templates |= {path: "builds/" + path.removeprefix("examples/").replace("/", "-") for path in _BUILD_FILES}
     values = {
         "design": design,
         "device": design.device,

@@ -7,7 +7,7 @@ that was edited since, is the user's.
 import hashlib
 import json
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -24,23 +24,14 @@ def write_folder(
     With no ledger, every file that is there already is the user's.
     """
     try:
-        written = _read_ledger(folder / ledger) if ledger else {}
-        ours = {name for name, digest in written.items() if _holds(folder / name, digest)}
-        digests = {name: _digest(content) for name, content in files.items()}
+        written, digests = _read_ledger(folder, ledger), {name: _digest(files[name]) for name in files}
         changed = {name: files[name] for name in files if not _holds(folder / name, digests[name])}
-        stale = written.keys() - files.keys() if prune else set()
-        for name in sorted((changed.keys() | stale) - ours):
-            if (folder / name).exists() or (folder / name).is_symlink():
-                cause = (
-                    "it was edited after Stapes wrote it" if name in written else "Stapes did not write it"
-                )
-                raise InputError(
-                    f"{folder / name}: is in the way, and is kept as {cause}; move it, or write elsewhere"
-                )
+        stale = {name for name in written.keys() - files.keys() if prune and (folder / name).exists()}
+        check_writable(folder, [*changed, *stale], ledger)
         if ledger:
             entries = {"format": LEDGER_FORMAT, "sha256": digests if prune else written | digests}
             changed[ledger] = json.dumps(entries, indent=1).encode()
-        _commit(folder, changed, stale & ours)
+        _commit(folder, changed, stale)
     except OSError as error:
         raise InputError(f"{error.filename or folder}: cannot be written: {error.strerror}") from None
 
@@ -53,6 +44,26 @@ def check_replaceable(path: Path, signature: bytes) -> None:
                 raise InputError(
                     f"{path}: is in the way, and is kept as Stapes did not write it; write elsewhere"
                 )
+
+
+def check_writable(folder: Path, names: Iterable[str], ledger: str | None) -> None:
+    """Each name must be free, or hold a file just as Stapes wrote it."""
+    written = _read_ledger(folder, ledger)
+    for name in sorted(names):
+        path = folder / name
+        if (path.exists() or path.is_symlink()) and not _holds(path, written.get(name, "")):
+            cause = "it was edited after Stapes wrote it" if name in written else "Stapes did not write it"
+            raise InputError(f"{path}: is in the way, and is kept as {cause}; move it, or write elsewhere")
+
+
+def differences(folder: Path, files: Mapping[str, bytes], ledger: str) -> list[str]:
+    """The files that `write_folder` would add, change or remove. A checkout's line endings do not count."""
+
+    def differs(name: str) -> bool:
+        found = (folder / name).read_bytes().replace(b"\r\n", b"\n") if (folder / name).is_file() else None
+        return found != files.get(name)
+
+    return sorted(filter(differs, files.keys() | _read_ledger(folder, ledger).keys()))
 
 
 def write_file(path: Path, content: bytes, signature: bytes) -> None:
@@ -89,8 +100,8 @@ def _restore(place: Path, old: Path, existed: bool) -> None:
         old.replace(place)
 
 
-def _read_ledger(path: Path) -> dict[str, str]:
-    if not path.exists():
+def _read_ledger(folder: Path, ledger: str | None) -> dict[str, str]:
+    if not ledger or not (path := folder / ledger).exists():
         return {}
     try:
         entries = json.loads(path.read_bytes())["sha256"].items()

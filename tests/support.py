@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 import tomllib
 
 import numpy as np
+import pytest
 
 import stapes
 from stapes.generator.emit import emit
@@ -72,6 +74,12 @@ def failures(design, folder, targets=("cortex-m4",), plant=None, compiler=None):
         write_folder(folder / target, files)
     result = verify_firmware(design, {t: folder / t for t in targets}, Require(), compiler=compiler)
     return [f"{check.name}: {check.detail}" for check in result.checks if not check.passed]
+
+
+def need(program):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}")
+    return program
 
 
 def _toml(value):

@@ -18,7 +18,7 @@ from stapes.generator.readers.audiogram import Audiogram
 from stapes.sim.measurements import GainCurves
 
 INK, BLUE, RED = "#1c2430", "#1f62b8", "#c0392b"
-_STYLE: Any = {
+STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "stapes",
     "text.parse_math": False,
@@ -42,7 +42,7 @@ class Plot:
 
 
 def plot(title: str, caption: str, draw: Callable[..., None], *subjects: Any) -> Plot:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
         figure = Figure(figsize=(6.4, 3.9))
         draw(figure.add_axes((0.11, 0.13, 0.86, 0.84)), *subjects)

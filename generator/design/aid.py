@@ -45,7 +45,7 @@ def design_aid(spec: Spec, stages: Stages) -> Design:
         feedback.margin_db,
         cover_no_path="uncertainty" not in feedback.model_fields_set,
     )
-    stages, wearer = _fit(spec, stages, prescription, ear, bound)
+    stages, wearer = fit_wearer(spec, stages, prescription, ear, bound)
     assert stages.limiter
     with blame(spec, "feedback.probe_db_spl"):
         probe = (
@@ -71,7 +71,7 @@ def _against_feedback(
     return replace(stages, canceller=canceller, shadow=shadow, guard=guard)
 
 
-def _fit(
+def fit_wearer(
     spec: Spec, stages: Stages, prescription: Prescription, ear: Ear, bound: Bound
 ) -> tuple[Stages, Wearer]:
     device, bands, settings = spec.device, stages.bands, spec.compression

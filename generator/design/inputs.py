@@ -15,17 +15,19 @@ from .prescription import SPEECH_DB_SPL, Prescription, nal
 
 
 def load_prescription(spec: Spec, fitting: Fitting) -> Prescription:
+    return with_compression(spec, _as_given(spec, fitting))
+
+
+def with_compression(spec: Spec, prescription: Prescription) -> Prescription:
     """With compression, its lowest level is the knee. Without, it has the level of speech alone."""
-    prescription, compression = _as_given(spec, fitting), spec.compression
+    compression = spec.compression
     if not compression:
         return prescription.at_speech_level()
     knee_db_spl, chosen = compression.knee_db_spl, compression.model_fields_set
     if len(prescription.gains_db) > 1:
         with blame(spec, "compression.ratio"):
             if "ratio" in chosen:
-                raise InputError(
-                    f"{fitting.gains} gives several input levels, which set the ratios; remove it"
-                )
+                raise InputError("fitting.gains gives several input levels, which set the ratios; remove it")
         if "knee_db_spl" not in chosen:
             knee_db_spl = min(prescription.gains_db)
     return compressed(prescription, compression.ratio, knee_db_spl)

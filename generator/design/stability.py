@@ -5,6 +5,7 @@ every frequency, the small-gain theorem makes the loop stable, whatever attenuat
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,11 +40,11 @@ class Bound:
     def parts(self) -> dict[str, Floats]:
         return {f"the path {name!r}": part for name, part in self.measured.items()} | self.assumed
 
-    @property
+    @cached_property
     def total(self) -> Floats:
         return np.max([np.zeros(self.cells), *self.parts.values()], axis=0)
 
-    @property
+    @cached_property
     def cap(self) -> Floats:
         """The most that |Q| may be in each cell."""
         return amplitude(-self.margin_db) / np.maximum(self.total, 1e-9)

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import subprocess
 
 import numpy as np
@@ -16,15 +15,9 @@ from stapes.sim.engines.toolchain import WARNINGS, Toolchain
 from stapes.sim.trials import speech
 from stapes.sim.verification import verify_firmware
 from stapes.targets import all_targets
-from support import project
+from support import need, project
 
 GCC = {"portable": "gcc", "rv32imc": "riscv64-unknown-elf-gcc"}
-
-
-def need(program):
-    if not shutil.which(program):
-        pytest.skip(f"needs {program}")
-    return program
 
 
 def firmware(design, folder, target="cortex-m4"):

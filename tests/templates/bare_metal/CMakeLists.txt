@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.13)
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_C_COMPILER arm-none-eabi-gcc)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+set(CMAKE_C_FLAGS "-mcpu=cortex-m4 -mthumb -Wall -Wextra -Wconversion -Werror")
+project(bare_metal C)
+
+add_subdirectory(${FIRMWARE} firmware)
+add_executable(program main.c)
+target_link_libraries(program PRIVATE aid::aid)
+target_link_options(program PRIVATE -nostdlib -Wl,-e,0 -T ${PROJECT_SOURCE_DIR}/memory.ld)
