@@ -1,8 +1,5 @@
 """`stapes recognize`: clips through the recogniser, speaker by speaker."""
 
-import csv
-import io
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,8 +13,9 @@ from stapes.generator.readers.index import Clip, clip_samples, read_index
 from stapes.sim.engines.listener import start_listener
 from stapes.sim.listener import NO_WORD
 
+from .spreadsheet import csv_bytes
+
 COLUMN = "recognized"
-_FORMULA = re.compile(r"(?![+-][\d.]+$)\s*[=+@-].", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -90,11 +88,7 @@ def _by_speaker(clips: Sequence[Clip], sample_rate_hz: int) -> dict[str, dict[in
 
 
 def _table(clips: Sequence[Clip], words: Sequence[str]) -> bytes:
-    """An apostrophe goes before any text that a spreadsheet would run as a formula."""
     header = clips[0].header
     kept = [i for i, name in enumerate(header) if name != COLUMN]
-    writer = csv.writer(text := io.StringIO())
-    for row, word in zip([header, *(clip.row for clip in clips)], [COLUMN, *words], strict=True):
-        cells = [*(row[i] for i in kept), word]
-        writer.writerow("'" + cell if _FORMULA.match(cell) else cell for cell in cells)
-    return text.getvalue().encode(errors="surrogateescape")
+    rows = zip([header, *(clip.row for clip in clips)], [COLUMN, *words], strict=True)
+    return csv_bytes([*(row[i] for i in kept), word] for row, word in rows)

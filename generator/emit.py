@@ -1,10 +1,11 @@
 """From a design to the files of the firmware folder, as bytes that are not yet written."""
 
 import json
+import re
 from importlib.metadata import version
 from typing import Any
 
-from stapes.targets import Target
+from stapes.targets import Target, all_targets
 
 from .design.chain import Design
 from .design.controls import Controls
@@ -62,6 +63,14 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
         texts[f"src/{prefix}_{name}.h"] = render("templates/kernel.h.j2", name=name, body=body, **values)
     texts["manifest.json"] = json.dumps(_manifest(design, target), indent=1) + "\n"
     return {path: text.encode() for path, text in sorted(texts.items())}
+
+
+def block_functions(design: Design) -> dict[str, list[str]]:
+    """The C functions that the chain calls for a block, by stage."""
+    prefix = design.device.name
+    chain = emit(design, all_targets()["portable"])[f"src/{prefix}.c"].decode()
+    found = {stage: set(re.findall(rf"\b{prefix}_{stage}_\w+(?=\()", chain)) for stage in design.stages.names}
+    return {stage: sorted(names - {f"{prefix}_{stage}_init"}) for stage, names in found.items()}
 
 
 def _fitting_constants(controls: Controls) -> dict[str, int]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from stapes.generator.design.chain import Design
-from stapes.generator.emit import manifest_stages
+from stapes.generator.emit import block_functions, manifest_stages
 from stapes.generator.errors import InputError, StapesError
 from stapes.generator.spec import Require
 from stapes.targets import all_targets
@@ -120,10 +120,14 @@ def _add_recognition_costs(result: Verification) -> None:
     """The audio interrupt can come at the recogniser's deepest, so their stacks add too."""
     for build in result.builds:
         if (audio := build.costs) and (words := result.recognition.costs.get(build.target)):
+            cycles_per_second = audio.cycles_per_second + words.cycles_per_second
             build.costs = replace(
                 audio,
                 instructions_per_second=audio.instructions_per_second + words.instructions_per_second,
-                cycles_per_second=audio.cycles_per_second + words.cycles_per_second,
+                cycles_per_second=cycles_per_second,
+                lowest_clock_hz=max(audio.lowest_clock_hz, cycles_per_second),
+                stage_cycles_per_second=audio.stage_cycles_per_second
+                | {"recogniser": words.cycles_per_second},
                 stack_bytes=audio.stack_bytes + words.stack_bytes,
             )
 
@@ -176,7 +180,7 @@ def _count(result: Verification) -> None:
     for build in result.builds:
         if build.firmware and not build.sanitized and all_targets()[build.target].emulated:
             with build.noting_fault("counting"):
-                build.costs = build.firmware.costs(typical, loud)
+                build.costs = build.firmware.costs(typical, loud, block_functions(result.design))
 
 
 def _judge(result: Verification, require: Require) -> None:

@@ -12,6 +12,7 @@ from stapes.generator.design.prescription import NAL_HZ
 from stapes.sim.coupler import box_results
 from stapes.sim.engines.firmware import Costs
 from stapes.sim.verification import Verification
+from stapes.targets import all_targets
 
 REPORT_FORMAT = 1
 _COSTS = [*(field.name for field in fields(Costs)), "ram_bytes"]
@@ -31,7 +32,10 @@ def facts(result: Verification, notes: tuple[str, ...], compiler: str | None) ->
         **_test_box(result),
         "compiler": compiler or f"zig cc {version('ziglang')}",
         "targets": {
-            target: {"bit_exact": result.bit_exact(target)}
+            target: {
+                "bit_exact": result.bit_exact(target),
+                "cycles_basis": getattr(all_targets()[target].cycles, "basis", None),
+            }
             | {key: getattr(costs, key, None) for key in _COSTS}
             for target, costs in result.costs.items()
         },

@@ -1,7 +1,7 @@
 """A firmware folder, compiled as it is and running on the host or on a core."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -34,6 +34,8 @@ class Costs:
     flash_bytes: int
     state_bytes: int
     stack_bytes: int
+    lowest_clock_hz: int  # at which the worst block meets its deadline, and the mean load fits
+    stage_cycles_per_second: dict[str, int]
 
     @property
     def ram_bytes(self) -> int:
@@ -73,8 +75,11 @@ class Firmware:
         """All that the probe plays, and the block after it."""
         return _words(self._program.call(_PROBE))
 
-    def costs(self, typical: Samples, extreme: Samples) -> Costs:
-        """The mean is taken on the typical input; the worst block and the stack on both."""
+    def costs(self, typical: Samples, extreme: Samples, functions: Mapping[str, Sequence[str]]) -> Costs:
+        """The mean is taken on the typical input; the worst block and the stack on both.
+
+        `functions` are those that a block calls, by stage.
+        """
         program, name = self._program, f"{self._device.name}_process"
         assert isinstance(program, EmulatedProgram)
         state_bytes = self.reset()
@@ -93,7 +98,24 @@ class Firmware:
             program.flash_bytes,
             state_bytes,
             max(run.stack_bytes for run in runs),
+            round(cycles.max() * self._device.sample_rate_hz / self._device.block_samples),
+            {
+                stage: sum(self._cycles_per_second(name, typical) for name in names)
+                for stage, names in functions.items()
+            },
         )
+
+    def _cycles_per_second(self, function: str, typical: Samples) -> int:
+        """On a short stretch, once the start is over."""
+        assert isinstance(self._program, EmulatedProgram)
+        block, rate = self._device.block_samples, self._device.sample_rate_hz
+        stretch = typical[: rate // 8 // block * block]
+        self.reset()
+        self.process(stretch)
+        cycles = sum(
+            self._program.measure(function, _PROCESS, m).cycles.sum() for m in self._messages(stretch)
+        )
+        return round(cycles * rate / len(stretch))
 
     def _messages(self, heard: Samples) -> Iterator[bytes]:
         width = len(self._probes.block.values) + len(self._probes.hop.values)

@@ -28,6 +28,10 @@ def test_a_new_project_verifies_as_it_is(tmp_path):
     assert report["passed"] and costs["bit_exact"]
     assert costs["cycles_per_second"] > costs["instructions_per_second"] > 16000 * 80 / 2
     assert costs["flash_bytes"] > 160 and costs["ram_bytes"] > costs["stack_bytes"] > 0
+    assert sum(costs["stage_cycles_per_second"].values()) == pytest.approx(
+        costs["cycles_per_second"], rel=0.2
+    )
+    assert costs["lowest_clock_hz"] == 1000 * costs["worst_block_cycles"]
     html = (tmp_path / "x/report/report.html").read_text()
     assert html.count("<img") >= 3 and "NAL-RP" in html and "synthetic-speech.wav" in html
     assert not re.search(r"(src|href)=\"(?!data:)", html)
