@@ -17,11 +17,11 @@ def measure_path(design: Design, recording: Path, output: Path, channel: int | N
     with AudioReader(recording, rate, channel) as reader:
         if reader.file_rate_hz != rate:
             raise InputError(
-                f"{recording}: is at {reader.file_rate_hz} Hz; it must be the device's own samples, at {rate} Hz"
+                f"{recording}: at {reader.file_rate_hz} Hz; keep the device's own samples, at {rate} Hz"
             )
         samples = next(reader.chunks(design.probe.samples))
     try:
-        path = identify(design.probe, samples, design.device.block_samples)
+        path = identify(design.probe, samples, design.device.block_samples, rate)
     except InputError as error:
         raise InputError(f"{recording}: {error}") from None
     lines = [

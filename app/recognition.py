@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stapes.generator.arrays import Samples
 from stapes.generator.design.chain import Design
-from stapes.generator.output import write_folder
+from stapes.generator.output import check_writable, write_folder
 from stapes.generator.readers.files import some
 from stapes.generator.readers.index import Clip, clip_samples, read_index
 from stapes.sim.engines.listener import start_listener
@@ -16,6 +16,7 @@ from stapes.sim.listener import NO_WORD
 from .spreadsheet import csv_bytes
 
 COLUMN = "recognized"
+_LEDGER = ".stapes-recognize.json"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ def recognize_index(
 ) -> Recognized:
     assert design.recogniser
     labels, rate = design.recogniser.labels, design.device.sample_rate_hz
+    check_writable(output.parent, [output.name], _LEDGER)
     progress("Reading the clips")
     clips = read_index(index)
     tests = _by_speaker(clips, rate)
@@ -66,7 +68,7 @@ def recognize_index(
                 word = listener.hear_clip(sound)
                 found[position] = labels[word.index] if word and word.index != NO_WORD else ""
     words = tuple(found[position] for position in range(len(clips)))
-    write_folder(output.parent, {output.name: _table(clips, words)}, ".stapes-recognize.json", prune=False)
+    write_folder(output.parent, {output.name: _table(clips, words)}, _LEDGER, prune=False)
 
     most_s = design.recogniser.boundaries.max_frames / 100
     long = sum(len(sound) > most_s * rate for sounds in tests.values() for sound in sounds.values())

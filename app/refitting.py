@@ -31,6 +31,8 @@ def make_fitting(
     """The spec's listener, ear and rule hold unless others are given."""
     if not spec.fitting:
         raise InputError(f"{spec.file}: there is no [fitting], so its firmware loads none")
+    if gains and (listener or ear):
+        raise InputError("--listener and --ear choose within an audiogram, and not within --gains")
     device, own = spec.device, spec.fitting
     if max_output_db_spl is not None:
         if not 60 <= max_output_db_spl <= device.max_output_db_spl:

@@ -16,9 +16,15 @@ def design_lines(design: Design) -> Iterator[str]:
     if not (wearer := design.wearer):
         return
     fit, bound = wearer.fit, wearer.certificate.bound
-    yield f"Fit: {fit.error_db:.2f} dB RMS from {wearer.prescription.rule}"
+    ear = wearer.prescription.audiogram
+    whose = "".join(
+        f", {part}" for part in ([ear.listener, ear.ear and f"{ear.ear} ear"] if ear else []) if part
+    )
+    limit = f"limit {design.device.max_output_db_spl:g} dB SPL"
+    yield f"Fit: {fit.error_db:.2f} dB RMS from {wearer.prescription.rule}{whose}; {limit}"
     if bound.parts:
-        yield f"Stable flat gain, input to output samples: {bound.flat_gain_db():.1f} dB, less a margin of {bound.margin_db:g} dB"
+        gain_db = bound.flat_gain_db()
+        yield f"Stable flat gain of the samples: {gain_db:.1f} dB, less a margin of {bound.margin_db:g} dB"
     yield from (f"  {shortfall}" for shortfall in fit.shortfalls)
     if bound.parts and (excess_db := -wearer.certificate.margin_against(bound.no_path)) >= 0:
         yield (

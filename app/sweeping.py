@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import pickle
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,7 +13,7 @@ from pathlib import Path
 import joblib
 
 from stapes.generator.design.chain import Design
-from stapes.generator.design.population import ERROR, LIMITED, MET, Outcome, fit_ears
+from stapes.generator.design.population import ERROR, LIMITED, MET, MISSED, Outcome, fit_ears
 from stapes.generator.design.prescription import NAL_HZ
 from stapes.generator.errors import InputError
 from stapes.generator.output import check_writable, write_file, write_folder
@@ -38,7 +39,8 @@ class Swept:
         counts = Counter(outcome.status for outcome in self.outcomes)
         return (
             f"{len(self.outcomes):,} ears: {counts[MET]:,} get their prescription, feedback limits "
-            f"{counts[LIMITED]:,}, and {counts[ERROR]:,} could not be fitted.\nWrote {self.csv} and {self.plot}."
+            f"{counts[LIMITED]:,}, too few taps {counts[MISSED]:,}, "
+            f"and {counts[ERROR]:,} could not be fitted.\nWrote {self.csv} and {self.plot}."
         )
 
 
@@ -51,7 +53,7 @@ def sweep_ears(
     scheduler: str | None,
     progress: Callable[[str], None],
 ) -> Swept:
-    if not design.stages.controls:
+    if not design.stages.controls or not design.wearer:
         raise InputError(f"{spec.file}: there is no [fitting] to sweep")
     if jobs is not None and jobs < 1:
         raise InputError("--jobs: must be at least 1")
@@ -59,6 +61,7 @@ def sweep_ears(
     check_writable(output.parent, [output.name, plot.name], _LEDGER)
     ears = read_ears(audiograms)
     job = [version("stapes"), design.stages.controls.device_id, spec.model_dump_json(), repr(ears)]
+    job.append(pickle.dumps(design.wearer.ear))  # the responses' values, of which the spec has only the names
     done = _resume(journal, hashlib.sha256(repr(job).encode()).hexdigest())
 
     starts = [start for start in range(0, len(ears), _BATCH) if start not in done]
@@ -114,5 +117,5 @@ def _rows(ears: list[Ear], outcomes: list[Outcome]) -> Iterator[list[str]]:
     yield [*_COLUMNS, *(f"shortfall_{hz:g}_hz_db" for hz in NAL_HZ), "notes"]
     for ear, o in zip(ears, outcomes, strict=True):
         cells = [ear.listener, ear.side, o.status, o.loss_db_hl, o.fit_error_db, o.margin_db]
-        cells += [*(o.shortfalls_db or [None] * len(NAL_HZ)), o.notes]
+        cells += [*o.shortfalls_db, *[None] * (len(NAL_HZ) - len(o.shortfalls_db)), o.notes]
         yield ["" if cell is None else str(cell) for cell in cells]

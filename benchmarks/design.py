@@ -21,9 +21,8 @@ def main():
             ]
         error = np.mean([wearer.fit.error_db for wearer in wearers])
         least = np.mean([wearer.fit.least_error_db for wearer in wearers])
-        print(
-            f"| {name} | {wearers[0].certificate.bound.flat_gain_db():.1f} | {error:.2f} | {error - least:.2f} |"
-        )
+        flat_db = wearers[0].certificate.bound.flat_gain_db()
+        print(f"| {name} | {flat_db:.1f} | {error:.2f} | {error - least:.2f} |")
 
 
 if __name__ == "__main__":

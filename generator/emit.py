@@ -40,6 +40,7 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
     headers = ["stages", "ops", *(recogniser.headers if recogniser else ())]
     templates = sources | {f"src/{prefix}_{name}.h": f"{name}.h" for name in headers}
     templates |= {f"include/{prefix}.h": "public.h", f"src/{prefix}.h": "builds/arduino.h"}
+    templates[".gitattributes"] = "builds/gitattributes"
     templates |= {path: "builds/" + path.removeprefix("examples/").replace("/", "-") for path in _BUILD_FILES}
     values = {
         "design": design,

@@ -1,4 +1,4 @@
-"""A fitting as bytes: "STPF", the format's version, the device's id, 16-bit words, and a CRC-32 of all that."""
+"""A fitting as bytes: "STPF", a version, the device's id, 16-bit words, and a CRC-32 of all that."""
 
 import struct
 import zlib

@@ -63,7 +63,10 @@ def differences(folder: Path, files: Mapping[str, bytes], ledger: str) -> list[s
         found = (folder / name).read_bytes().replace(b"\r\n", b"\n") if (folder / name).is_file() else None
         return found != files.get(name)
 
-    return sorted(filter(differs, files.keys() | _read_ledger(folder, ledger).keys()))
+    sources = {
+        f"src/{path.name}" for path in folder.glob("src/*.c")
+    }  # `cc src/*.c` would take a stray one too
+    return sorted(filter(differs, files.keys() | _read_ledger(folder, ledger).keys() | sources))
 
 
 def write_file(path: Path, content: bytes, signature: bytes) -> None:

@@ -12,6 +12,8 @@ from .fixed.probe import probe_samples
 
 LEAST_SNR_DB = 20
 _SIGNIFICANT = 6  # standard deviations of the noise, which noise alone does not reach in a period
+_NEGLIGIBLE = 10**-2.5  # of the main echo's energy
+_LONGEST_DELAY_BLOCKS, _LONGEST_DELAY_S = 4, 0.015  # together: more than buffers and converters take
 _EARLY_TAPS, _LATE_TAPS = 4, 16  # kept about the significant ones
 
 
@@ -22,7 +24,7 @@ class MeasuredPath:
     snr_db: float
 
 
-def identify(probe: Probe, recording: Samples, block: int) -> MeasuredPath:
+def identify(probe: Probe, recording: Samples, block: int, sample_rate_hz: int) -> MeasuredPath:
     """The recording starts with the input block that came with the probe's first output block."""
     period, end = probe.period, PERIODS * probe.period
     if len(recording) < end:
@@ -45,7 +47,14 @@ def identify(probe: Probe, recording: Samples, block: int) -> MeasuredPath:
         raise InputError("has the echo sooner than a block after the probe, so it was started late")
     # A receiver's distortion leaves stray peaks far from the path itself.
     groups = np.split(found, 1 + np.flatnonzero(np.diff(found) > period // 32))
-    found = max(groups, key=lambda group: np.abs(taps[group]).max())
+    *others, found = sorted(groups, key=lambda group: taps[group] @ taps[group])
+    if found[0] > _LONGEST_DELAY_BLOCKS * block + _LONGEST_DELAY_S * sample_rate_hz:
+        raise InputError(f"has the echo only after {found[0]} samples, so it was started before the probe")
+    if others and taps[others[-1]] @ taps[others[-1]] > _NEGLIGIBLE * (taps[found] @ taps[found]):
+        raise InputError(
+            f"has a second echo after {others[-1][0]} samples: samples were dropped, the receiver distorts, "
+            "or a wall is near"
+        )
     first, last = max(found[0] - _EARLY_TAPS, block), found[-1] + _LATE_TAPS
     snr_db = float(10 * np.log10(np.mean(taps[first:last] ** 2) / noise**2))
     if snr_db < LEAST_SNR_DB:
@@ -62,7 +71,7 @@ def _check_steady(recording: Samples, echo: Floats) -> None:
     """Every stretch must hold the same echo. After a lost sample, some would hold it at another delay."""
     pieces = 4 * PERIODS
     for heard, expected in zip(np.array_split(recording, pieces), np.array_split(echo, pieces), strict=True):
-        size = np.linalg.norm(expected)
+        size = max(float(np.linalg.norm(expected)), 1e-9)
         share, doubt = (heard - heard.mean()) @ expected / size**2, (heard - expected).std() / size
         if share < 0.8 - 4 * doubt:
             raise InputError("has an echo that changes on the way: samples were dropped, or something moved")

@@ -27,7 +27,7 @@ def path_changes(design: Design) -> list[Clip]:
             out = running.process(before)
             running.control(NewPath(taps))
             out = np.concatenate([out, running.process(after)])
-        caption = f"Simulated: the path {path.name!r} changes at {_BEFORE_S} s, under speech-like sound at 65 dB SPL."
+        caption = f"Simulated: {path.name!r} changes at {_BEFORE_S} s, in speech-like sound at 65 dB SPL."
         figure = plot(
             f"A path {change}", f"{caption} Mind the volume: it may howl.", _levels, design, out, open_loop
         )

@@ -135,7 +135,9 @@ def _notes(spec: Spec, feedback: Feedback, design: Design, wearer: Wearer) -> It
     if design.paths and not feedback.taps and "uncertainty" in feedback.model_fields_set:
         yield "feedback.uncertainty is relative to the canceller's model, so with no canceller it is unused"
     if spec.compression and design.stages.compression:
+        if "ratio" in spec.compression.model_fields_set and len(wearer.prescription.gains_db) > 2:
+            yield "compression.ratio is unused: the gains at several input levels set the ratios"
         for key in ("attack_ms", "release_ms"):
             wanted, got = getattr(spec.compression, key), getattr(design.stages.compression, key)
             if abs(got - wanted) > max(1, 0.1 * wanted):
-                yield f"compression.{key} is {wanted:g}, but the band analysis allows no nearer than {got:.1f}"
+                yield f"compression.{key} is {wanted:g}, but the analysis allows no nearer than {got:.1f}"

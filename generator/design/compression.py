@@ -21,8 +21,7 @@ RATE_BITS = 14
 DB_PER_LEVEL = 10 * np.log10(2)
 TOP_DB_SPL = 130.0
 MAX_SLOPE_Q12 = 1 << SLOPE_BITS  # 2 dB of gain for each dB of level
-_SEGMENTS = 4  # that any device has room for in a fitting
-_MOST_SEGMENTS = 15
+MAX_SEGMENTS = 8  # the same for every wearer, so that any fitting suits the firmware
 
 # ANSI S3.22: a tone steps between two levels, and the output settles to within so many dB.
 _STEP_HZ, _STEP_DB_SPL, _ATTACK_WITHIN_DB, _RELEASE_WITHIN_DB = 2000.0, (55.0, 90.0), 3, 4
@@ -49,6 +48,8 @@ class Compression:
     attack_ms: float  # as designed: the mean over where in a hop the step falls
     release_ms: float
 
+    max_segments = MAX_SEGMENTS
+
     @property
     def attack_q14(self) -> int:
         return int(quantise(self.attack, RATE_BITS))
@@ -56,10 +57,6 @@ class Compression:
     @property
     def release_q14(self) -> int:
         return int(quantise(self.release, RATE_BITS))
-
-    @property
-    def max_segments(self) -> int:
-        return max(self.real.slopes.shape[1], _SEGMENTS)
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -104,8 +101,8 @@ def design_compression(
     levels = np.array(
         sorted({*targets.gains_db, *([max(SPEECH_DB_SPL + 15, knee_db_spl)] if ear.vent else [])})
     )
-    if len(levels) > _MOST_SEGMENTS + 1:
-        raise InputError(f"has gains at more than {_MOST_SEGMENTS - 1} input levels")
+    if len(levels) > MAX_SEGMENTS + 1:
+        raise InputError(f"has gains at more than {MAX_SEGMENTS - 1} input levels")
     # Against Q as it came out, so that gain which stability took is not taken again.
     achieved = np.maximum(np.abs(basis(2 * np.pi * hz / rate, len(compensation)) @ compensation), 1e-6)
     gains = np.log2([ear.filter_gain(hz, targets, level) / achieved for level in levels])
@@ -150,7 +147,7 @@ def _rate_for(
     analysis: Analysis,
     bands: Bands,
 ) -> tuple[float, float]:
-    """The detector's rate whose step response, window and delays included, is nearest the time; and its time."""
+    """The rate whose step response, window and delays included, is nearest the time; and its time."""
     framing, energy = analysis.framing, np.cumsum(analysis.window[::-1] ** 2)
     hops = round(1.5 * wanted_ms / framing.hop_ms) + 2 * analysis.window_hops
     rates = np.geomspace(1, min(0.1 * framing.hop_ms / wanted_ms, 0.1), 200)[:, None]

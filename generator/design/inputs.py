@@ -24,12 +24,8 @@ def with_compression(spec: Spec, prescription: Prescription) -> Prescription:
     if not compression:
         return prescription.at_speech_level()
     knee_db_spl, chosen = compression.knee_db_spl, compression.model_fields_set
-    if len(prescription.gains_db) > 1:
-        with blame(spec, "compression.ratio"):
-            if "ratio" in chosen:
-                raise InputError("fitting.gains gives several input levels, which set the ratios; remove it")
-        if "knee_db_spl" not in chosen:
-            knee_db_spl = min(prescription.gains_db)
+    if len(prescription.gains_db) > 1 and "knee_db_spl" not in chosen:
+        knee_db_spl = min(prescription.gains_db)
     return compressed(prescription, compression.ratio, knee_db_spl)
 
 

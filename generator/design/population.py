@@ -14,7 +14,8 @@ from .chain import Design
 from .inputs import with_compression
 from .prescription import NAL_HZ, nal
 
-MET, LIMITED, ERROR = "met", "limited", "error"
+MET, LIMITED, MISSED, ERROR = "met", "limited", "missed", "error"
+_MISSED_DB = 1  # of fit error, where stability is not the cause
 
 
 class Outcome(NamedTuple):
@@ -48,7 +49,7 @@ def _fit_ear(spec: Spec, design: Design, ear: Ear) -> Outcome:
     )
     short = np.interp(NAL_HZ, fit.frequencies_hz, np.maximum(fit.target_db - fit.allowed_db, 0))
     return Outcome(
-        LIMITED if fit.shortfalls else MET,
+        LIMITED if fit.shortfalls else MISSED if fit.error_db > _MISSED_DB else MET,
         " ".join([*(f"{shortfall}." for shortfall in fit.shortfalls), *audiogram.notes]),
         round(float(loss.mean()), 1),
         round(fit.error_db, 2),

@@ -15,7 +15,7 @@ _SPECTRUM_DB = np.array(
     [-37.6, -33.8, -28.9, -26.9, -29.7, -29.6, -34.9, -39.8, -43.4, -46.4, -48.1, -52.2, -67]
 )
 
-# How far above its mean the detector reads speech, by its rates in a hop of 4 ms: attack down, release across.
+# How far above its mean the detector reads speech, by its rates a hop: attack down, release across.
 EXCESS_RATES = 4.0 ** np.arange(-5, 1)
 _EXCESS_DB = np.array(
     [

@@ -82,7 +82,7 @@ def read_table(path: Path) -> Table:
     return table
 
 
-def _collect(path: Path, lines: Iterable[tuple[int, list[str]]]) -> list[Row]:
+def collect_rows(path: Path, lines: Iterable[tuple[int, list[str]]]) -> list[Row]:
     rows, count = [], 0
     for line, cells in lines:
         count += len(cells)
@@ -101,7 +101,7 @@ def _read_delimited(path: Path) -> Table:
     lines = text.split("\n")
     with reading(path, "a table"):
         separator = _separator([line for line in lines if line.strip() and not _COMMENT.match(line)])
-        return Table(path, _collect(path, _split_lines(path, lines, separator)), separator)
+        return Table(path, collect_rows(path, _split_lines(path, lines, separator)), separator)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -160,7 +160,9 @@ def _read_workbook(path: Path) -> Table:
                     sheet.reset_dimensions()  # some writers state them wrongly
                     source.reset_dimensions()
                     rows = enumerate(zip(sheet.values, source.values, strict=True), 1)
-                    sheets[sheet.title] = _collect(path, ((i, list(map(_text, *pair))) for i, pair in rows))
+                    sheets[sheet.title] = collect_rows(
+                        path, ((i, list(map(_text, *pair))) for i, pair in rows)
+                    )
     full = [name for name, rows in sheets.items() if _count_numbers(rows) > 2]
     if len(full) > 1:
         raise InputError(f"{path}: several sheets hold numbers ({some(full)}); keep one, or hide the others")

@@ -14,6 +14,7 @@ from stapes.generator.errors import InputError, StapesError
 from stapes.targets import all_targets
 
 from ..engines.listener import CompiledListener, start_compiled
+from ..engines.program import Measurement
 from ..fixed.frontend import clip_features
 from ..fixed.recogniser import FixedListener, Status
 from ..listener import NO_WORD, Word
@@ -112,7 +113,8 @@ def count_costs(listener: CompiledListener, takes: Sequence[Take], least_words: 
     listener.reject(False)
     for sound in sounds[:count]:
         listener.hear_clip(sound)
-    listener.polls = polls = []
+    polls: list[Measurement] = []
+    listener.polls = polls
     for sound in sounds[count:]:
         listener.hear_clip(sound)
     listener.polls = None

@@ -66,5 +66,5 @@ def certificate_check(wearer: Wearer, adapts: bool) -> Check:
         detail += ": proved when frozen, simulated when adapting"
     beyond_db = certificate.bound.margin_db - certificate.margin_db
     if beyond_db > 0 and certificate.extra_gain_db:
-        detail = f"as the spec asks, the gain passes what is proved by {beyond_db:.1f} dB; that rests on simulation"
+        detail = f"as asked, the gain passes the proof by {beyond_db:.1f} dB; that rests on simulation"
     return Check("Stability certificate", beyond_db <= certificate.extra_gain_db, detail)

@@ -48,13 +48,13 @@ class Firmware:
 
     def reset(self) -> int:
         """Initialise a poisoned state, and return its size in bytes."""
-        return int(_words(self._program.call(_RESET))[0])
+        return int(reply_words(self._program.call(_RESET))[0])
 
     def process(self, heard: Samples) -> tuple[Ints, Ints]:
         """Carry on with whole blocks. Return the trace, and the hopwise probes' values end to end."""
         width, traces, hops = len(self._probes.block.values), [], []
         for message in self._messages(heard):
-            words = _words(self._program.call(_PROCESS, message))
+            words = reply_words(self._program.call(_PROCESS, message))
             size = len(message) // 2 // self._device.block_samples * width
             traces.append(words[:size])
             hops.append(words[size:])
@@ -66,14 +66,14 @@ class Firmware:
         else:
             levels = np.array(astuple(event), "<i4").tobytes()
             reply = self._program.call(_VOLUME if isinstance(event, Volume) else _TRIM, levels)
-        return Status(_words(reply)[0])
+        return Status(reply_words(reply)[0])
 
     def self_test(self) -> Status:
-        return Status(_words(self._program.call(_SELF_TEST))[0])
+        return Status(reply_words(self._program.call(_SELF_TEST))[0])
 
     def probe(self) -> Ints:
         """All that the probe plays, and the block after it."""
-        return _words(self._program.call(_PROBE))
+        return reply_words(self._program.call(_PROBE))
 
     def costs(self, typical: Samples, extreme: Samples, functions: Mapping[str, Sequence[str]]) -> Costs:
         """The mean is taken on the typical input; the worst block and the stack on both.
@@ -143,7 +143,7 @@ def start_firmware(
             yield Firmware(program, design.device, probes)
 
 
-def _words(reply: bytes) -> Ints:
+def reply_words(reply: bytes) -> Ints:
     words = np.frombuffer(reply, "<i4")
     if not words[-1]:
         raise StapesError("the firmware wrote outside its state and buffers")

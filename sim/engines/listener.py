@@ -21,7 +21,7 @@ from ..fixed.chain import FixedModel
 from ..fixed.recogniser import FixedListener, Status
 from ..listener import Listener, Mode, Word
 from ..reference.recogniser import ReferenceListener
-from .firmware import _words
+from .firmware import reply_words
 from .program import MESSAGE_BYTES, EmulatedProgram, Measurement, Program, build_program
 
 _Command = IntEnum(
@@ -103,8 +103,8 @@ class CompiledListener(Listener):
         if command == _Command.HEAR and self.polls is not None:
             assert isinstance(self.program, EmulatedProgram)
             self.polls.append(self.program.measure(f"{self.design.device.name}_poll", code, data))
-            return _words(self.polls[-1].reply)
-        return _words(self.program.call(code, data))
+            return reply_words(self.polls[-1].reply)
+        return reply_words(self.program.call(code, data))
 
 
 @contextmanager

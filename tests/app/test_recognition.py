@@ -3,9 +3,9 @@ import json
 
 import numpy as np
 import pytest
-from speaking import LABELS, say, word_project, write_index
 
 import stapes
+from speaking import LABELS, say, word_project, write_index
 from stapes.generator.errors import InputError
 from stapes.sim.fixed.recogniser import FixedListener
 from stapes.sim.signals import to_samples

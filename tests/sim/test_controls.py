@@ -202,3 +202,10 @@ def test_fit_refuses_bad_arguments(aid, options, words):
     folder = aid[0]
     with pytest.raises(stapes.InputError, match=words):
         stapes.fit(folder, folder / "mild.csv", folder / options.pop("output", "x.bin"), **options)
+
+
+def test_a_fitting_with_more_input_levels_suits_the_same_firmware(aid):
+    folder, design, _ = aid
+    (folder / "g.csv").write_text("frequency_hz,50,60,70,80,90\n250,20,17,14,11,8\n6000,20,17,14,11,8\n")
+    data = stapes.fit(folder, folder / "g.csv", folder / "g.bin", gains=True).data
+    assert check_fitting(design.stages.controls, data) is Status.OK

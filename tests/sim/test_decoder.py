@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from decoding import CDecoder, decoder, extremes, hear_alike, utterances, word_model
 from scipy.stats import norm
 
+from decoding import CDecoder, decoder, extremes, hear_alike, utterances, word_model
 from stapes.generator.design.decoder import MAX_FRAMES, NO_SCORE
 from stapes.generator.design.frontend import FRAME_SCALES
 from stapes.sim.fixed.decoder import FixedDecoder

@@ -62,6 +62,8 @@ def test_a_measured_path_has_the_true_delay_and_closes_a_quiet_loop(tmp_path, st
         ({"change": lambda x: 2000 * x}, "clipped"),
         ({"change": lambda x: np.insert(x, 40000, x[:16])}, "dropped"),
         ({"change": lambda x: np.insert(x, 9000, x[:1])}, "dropped"),
+        ({"change": lambda x: np.pad(x, (800, 0), "mean")}, "started before"),
+        ({"change": lambda x: x + 0.7 * np.roll(x, 400)}, "second echo"),
         ({"noise": 30}, "above the noise"),
         ({"rate": 48000}, "own samples"),
     ],

@@ -2,8 +2,8 @@ from itertools import product
 
 import numpy as np
 import pytest
-from decoding import CDecoder, corner_states, decoder, extremes, hear_alike, utterances, word_model
 
+from decoding import CDecoder, corner_states, decoder, extremes, hear_alike, utterances, word_model
 from stapes.generator.design import decoder as bounds
 from stapes.generator.design.frontend import FRAME_SCALES
 from stapes.generator.design.quasi_bayes import LEAF_FRAMES

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from speaking import LABELS, say, word_project
 
 import stapes
+from speaking import LABELS, say, word_project
 from stapes.generator.design.boundaries import Boundaries
 from stapes.generator.emit import emit
 from stapes.generator.output import write_folder

@@ -3,8 +3,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-from decoding import SPREADS, CDecoder, corner_states, decoder, extremes, hear_alike, utterances, word_model
 
+from decoding import SPREADS, CDecoder, corner_states, decoder, extremes, hear_alike, utterances, word_model
 from stapes.generator.design import decoder as bounds
 from stapes.generator.design.frontend import FRAME_SCALES, RATE_HZ, design_frontend
 from stapes.generator.design.masking import Masking
