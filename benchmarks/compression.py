@@ -28,14 +28,11 @@ def speech_gains_db(design, talks, level):
 
 def main():
     talks = [soundfile.read(file)[0][: 1 << 17] for file in sorted((data() / "speech").glob("*.flac"))]
-    print(
-        "| Ratio, attack, release | Mean talker | Talkers pooled | Speech-shaped noise | Attack, ms | Release, ms |"
-    )
+    print("| Setting | Mean talker | Talkers pooled | Speech-shaped noise | Attack, ms | Release, ms |")
     print("|---|---|---|---|---|---|")
     for ratio, attack, release in SETTINGS:
-        more = (
-            f"uncertainty = 0\n[compression]\nratio = {ratio}\nattack_ms = {attack}\nrelease_ms = {release}"
-        )
+        more = f"uncertainty = 0\n[compression]\nratio = {ratio}\n"
+        more += f"attack_ms = {attack}\nrelease_ms = {release}"
         with tempfile.TemporaryDirectory() as folder:
             design = stapes.design(measured_project(Path(folder), "N2", more, max_output_db_spl=115))
         fits = [design.wearer.fits[level] for level in LEVELS]
