@@ -103,7 +103,8 @@ def design_shadow(canceller: Canceller, paths: tuple[FeedbackPath, ...], guard: 
         step_q9=round(512 * math.log2(step)),
         slowness=slowness,
         direction_q15=quantise(start / max(float(np.linalg.norm(start)), 1), 15).clip(-MAX_TAP, MAX_TAP),
-        boost_q12=round(4096 * min(3, len(start) / 2 / tick_frames)),
+        # A short filter converges within a tick, and a boost would make it overshoot.
+        boost_q12=round(4096 * min(6, len(start) ** 2 / 48 / tick_frames)),
         # A loop gain of 1/2, against an error's power that is taken as its sum of magnitudes, squared.
         least_ratio_q9=round(512 * math.log2(0.25 / path_power / 16 * (math.pi / 2) / FRAME**2)),
         power_shift=max(round(math.log2(len(start) / FRAME + 1)), 1),
@@ -115,7 +116,7 @@ def design_shadow(canceller: Canceller, paths: tuple[FeedbackPath, ...], guard: 
         fast_shift=ticks(32),
         slow_shift=ticks(250),
         leak_shift=ticks(64_000),
-        urgent_ticks=guard.alert_ticks - guard.ticks(2000),
+        urgent_ticks=guard.alert_ticks - guard.ticks(3000),
         tonal_ticks=guard.ticks(400),
         flat_ticks=guard.ticks(1000),
     )
@@ -127,7 +128,7 @@ def _emphasis(path: Floats, stride: int, order: int = 4) -> Ints:
 
     power = np.abs(np.fft.rfft(path, 512 * stride)) ** 2
     power = np.convolve(np.pad(power, 8, "reflect"), np.ones(17), "valid")[:257] + 1e-20
-    lags = np.fft.irfft(1 / ((power / power.max()) ** 0.75 + 0.01))
+    lags = np.fft.irfft(1 / ((power / power.max()) ** 0.75 + 0.1))
     shape, difference = np.append(1, -solve_toeplitz(lags[:order], lags[1 : order + 1])), [1, -2, 1]
     shape *= (1 - 2**-10) / np.abs(np.convolve(shape, difference)).sum()  # rounding adds at most 10 steps
     emphasis = np.zeros((order + 2) * stride + 1, np.int64)
