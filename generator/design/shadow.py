@@ -46,6 +46,7 @@ class Shadow:
     fast_shift: int
     slow_shift: int
     leak_shift: int
+    drift_shift: int  # of the sum of the weights, which the emphasis hides, back to that of the start
     urgent_ticks: int  # the step is doubled while the guard's alert has more than this to run
     tonal_ticks: int  # what so long a tonal sound taught is dropped at its end
     flat_ticks: int  # after so long with no bass at the microphone, the emphasis is left out
@@ -116,6 +117,8 @@ def design_shadow(canceller: Canceller, paths: tuple[FeedbackPath, ...], guard: 
         fast_shift=ticks(32),
         slow_shift=ticks(250),
         leak_shift=ticks(64_000),
+        # A filter under a millisecond long has no freedom to spare for that.
+        drift_shift=math.ceil(math.log2(2 * np.sum(0.5**slowness))) if 1000 * len(start) >= rate else 26,
         urgent_ticks=guard.alert_ticks - guard.ticks(3000),
         tonal_ticks=guard.ticks(400),
         flat_ticks=guard.ticks(1000),

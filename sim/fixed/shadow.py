@@ -190,6 +190,9 @@ def tick(state: State, guarding: Any, canceller_taps: Ints) -> None:
         now.muted = design.memory_frames
 
     moved = int32(_along(state) - now.along) if guard.alert > design.urgent_ticks else 0
+    drift = 0
+    for k in range(len(weights)):
+        drift += weights[k] - (state.start[k] << EXTRA_BITS)
     for k in range(len(weights)):
         if misled:
             weights[k] = followed[k]
@@ -197,6 +200,7 @@ def tick(state: State, guarding: Any, canceller_taps: Ints) -> None:
             weights[k] += mul_high(moved, state.direction_q15[k] * design.boost_q12)
             if not was_flat:
                 weights[k] += round_shift((state.start[k] << EXTRA_BITS) - weights[k], design.leak_shift)
+                weights[k] -= round_shift(int32(drift), design.drift_shift + state.slowness[k])
     _settle(state)
     now.along = _along(state)
     if guard.alert or (now.open and plain):

@@ -113,6 +113,7 @@ class ReferenceShadow:
             )
         if not was_flat:
             weights = weights + (self._start - weights) / 2**design.leak_shift
+            weights -= (self.weights - self._start).sum() / 2 ** (design.drift_shift + design.slowness)
         self._settle(self.followed if misled else weights)
         share = 2.0**-design.fast_shift if guard.alert else (self._open and plain) / 2**design.slow_shift
         self.take(self.weights, self.followed + share * (self.weights - self.followed))

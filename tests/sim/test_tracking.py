@@ -119,6 +119,13 @@ def test_white_noise_identifies_a_path_and_does_not_drift(starter, level_dbfs, l
     assert all(rms_db(echo) - rms_db(part) > least_db for part in left[2:])
 
 
+def test_speech_does_not_move_the_response_at_0_hz(strong):
+    model = FixedModel(strong, 3 * strong.paths[0].taps)
+    shadow, passage = strong.stages.shadow, model.process(speech(strong, 4) + noise(4), traced=True)
+    moved = read(model, passage, "shadow", "followed")[-1] / 2**EXTRA_BITS - shadow.start
+    assert abs(moved.sum()) < 0.002 * np.abs(moved).sum()
+
+
 def test_weights_that_run_away_start_again_within_the_proof(starter):
     model = FixedModel(starter, 12 * starter.paths[0].taps)
     passage = model.process(noise(8, rms=30), traced=True)
