@@ -41,7 +41,7 @@ def train_enhancer(
     if steps < 1 or seed < 0:
         raise InputError("the steps must be at least 1, and the seed at least 0")
     if not find_spec("jax"):
-        raise StapesError("training the enhancer needs JAX: install Stapes with its extra, `stapes[train]`")
+        raise StapesError("training the enhancer needs JAX: install Stapes with its extra `train`")
     check_replaceable(output, SIGNATURE)
     progress("Reading the recordings")
     talkers, noises = _recordings(speech), _recordings(noise)
