@@ -28,6 +28,8 @@ def _prefix(name: str) -> str:
         raise ValueError(
             "must be a letter, then at most 23 letters, digits or underscores: it prefixes C names"
         )
+    if name.lower() == "block":
+        raise ValueError("would make names that the C uses itself")
     if name.lower() in _C_HEADERS.split():
         raise ValueError(f"would hide the C header <{name.lower()}.h>")
     return name

@@ -99,7 +99,7 @@ class QuasiBayes:
         """The constants that this choice of prior and selection needs."""
         integers = {
             "anchor": self.anchor,
-            "words_to_update": self.block_words,
+            "block_words": self.block_words,
             "least_frames": self.least_frames,
             "leaf_frames": LEAF_FRAMES,
             "most_residual": MOST_RESIDUAL,

@@ -58,7 +58,7 @@ class Regression:
     @property
     def integers(self) -> dict[str, int]:
         return {
-            "words_to_update": self.block_words,
+            "block_words": self.block_words,
             "state_frames": STATE_FRAMES,
             "visit_frames": VISIT_FRAMES,
             "own_frames": OWN_FRAMES,
