@@ -1,13 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+BENCH ?= fir mfcc design tracking enhancement eigenvalues compression recognition training listening costs waiting
+
+.PHONY: demo test lint bench install
 
 demo: install
 	$(BIN)/stapes verify examples/hearing-aid
 
 test: install
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 # mypy cannot follow the package-dir mapping, so it reads the package through links.
 lint: install
@@ -16,6 +18,10 @@ lint: install
 	rm -rf build/typing && mkdir -p build/typing/stapes
 	cd build/typing/stapes && ln -s ../../../app/* $(addprefix ../../../,generator sim targets templates) .
 	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p stapes
+
+bench: install
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	for name in $(BENCH); do echo "## $$name"; $(BIN)/python benchmarks/$$name.py || status=1; done; exit $${status:-0}
 
 install: .venv/installed
 

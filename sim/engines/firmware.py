@@ -109,7 +109,7 @@ class Firmware:
         """On a short stretch, once the start is over."""
         assert isinstance(self._program, EmulatedProgram)
         block, rate = self._device.block_samples, self._device.sample_rate_hz
-        stretch = typical[: rate // 8 // block * block]
+        stretch = typical[: (rate // 16 // block + 1) * block]
         self.reset()
         self.process(stretch)
         cycles = sum(
