@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -160,13 +161,15 @@ def _run(trial: Trial, result: Verification) -> None:
                     replay_event(firmware, sound, status)
             continue
         passage = model.process(sound, traced=True)
-        for build, firmware in _running(result):
+        with ThreadPoolExecutor() as pool:  # the C runs while Python works out the reference
+            replays = [(b, pool.submit(replay, c, passage, model.probes)) for b, c in _running(result)]
+            if trial.compared:
+                comparison.see(passage)
+        for build, replayed in replays:
             with build.noting_fault(trial.name):
-                replay(firmware, passage, model.probes)
+                replayed.result()
                 build.samples += len(sound)
         last = sound, passage.out
-        if trial.compared:
-            comparison.see(passage)
         result.peak = max(result.peak, int(np.abs(passage.out.astype(int)).max()))
     if trial.ends_quiet:
         result.ring_outs.append(ring_out(design, trial, last[1], FixedModel(design).process(last[0]).out))
