@@ -42,20 +42,10 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
     templates |= {f"include/{prefix}.h": "public.h", f"src/{prefix}.h": "builds/arduino.h"}
     templates[".gitattributes"] = "builds/gitattributes"
     templates |= {path: "builds/" + path.removeprefix("examples/").replace("/", "-") for path in _BUILD_FILES}
-    values = {
-        "design": design,
-        "device": design.device,
-        "stages": design.stages,
-        "target": target,
+    values = _chain_values(design, target) | {
         "firs": firs,
-        "schedule": schedule(design.stages.tasks, design.stages.bands.framing.steps)
-        if design.stages.bands
-        else {},
         "fitting": _fitting_constants(controls) if controls else None,
         "sources": list(sources),
-        "p": prefix,
-        "P": prefix.upper(),
-        "version": version("stapes"),
     }
     texts = {path: render(f"templates/{template}.j2", **values) for path, template in templates.items()}
     for name, body in (
@@ -69,9 +59,24 @@ def emit(design: Design, target: Target) -> dict[str, bytes]:
 def block_functions(design: Design) -> dict[str, list[str]]:
     """The C functions that the chain calls for a block, by stage."""
     prefix = design.device.name
-    chain = emit(design, all_targets()["portable"])[f"src/{prefix}.c"].decode()
+    chain = render("templates/chain.c.j2", **_chain_values(design, all_targets()["portable"]))
     found = {stage: set(re.findall(rf"\b{prefix}_{stage}_\w+(?=\()", chain)) for stage in design.stages.names}
     return {stage: sorted(names - {f"{prefix}_{stage}_init"}) for stage, names in found.items()}
+
+
+def _chain_values(design: Design, target: Target) -> dict[str, Any]:
+    """What every template reads, and all that the chain's does."""
+    stages = design.stages
+    return {
+        "design": design,
+        "device": design.device,
+        "stages": stages,
+        "target": target,
+        "schedule": schedule(stages.tasks, stages.bands.framing.steps) if stages.bands else {},
+        "p": design.device.name,
+        "P": design.device.name.upper(),
+        "version": version("stapes"),
+    }
 
 
 def _fitting_constants(controls: Controls) -> dict[str, int]:

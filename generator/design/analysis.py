@@ -81,11 +81,11 @@ class Analysis:
     def tasks(self) -> tuple[Task, ...]:
         length = len(self.window)
         return (
-            Task("analysis", "frame", 1, 1, 8 * length),
-            Task("analysis", "correlate", self.lags, LAG_GRAIN, 0.65 * (length - self.lags / 2)),
+            Task("analysis", "frame", 1, 1, 10 * length),
+            Task("analysis", "correlate", self.lags, LAG_GRAIN, length - self.lags / 2),
             Task("analysis", "normalise", 1, 1, 7 * self.lags),
-            Task("analysis", "table", self.padded_rows, ROW_GRAIN, self.lags),
-            Task("analysis", "levels", self.rows, 1, 28),
+            Task("analysis", "table", self.padded_rows, ROW_GRAIN, 1.6 * self.lags),
+            Task("analysis", "levels", self.rows, 1, 29),
         )
 
     def levels_of(self, frequencies_hz: Floats, powers: Floats) -> Floats:

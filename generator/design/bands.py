@@ -65,9 +65,9 @@ class Bands:
     @property
     def tasks(self) -> tuple[Task, ...]:
         return (
-            Task("bands", "gains", 1, 1, 7 * self.count),
-            Task("bands", "synthesise", self.padded_rows, ROW_GRAIN, self.count + 10),
-            Task("bands", "load", 1, 1, self.taps * (6 if self.wide else 3)),
+            Task("bands", "gains", 1, 1, 9 * self.count),
+            Task("bands", "synthesise", self.padded_rows, ROW_GRAIN, 1.5 * self.count + 9),
+            Task("bands", "load", 1, 1, 2 * self.taps),
         )
 
     def response(self, gains: Floats) -> Floats:
@@ -96,8 +96,12 @@ def design_bands(analysis: Analysis, block: int, least_gain: float, wide: bool =
     absolute_sum = math.ceil((largest_sum + rounding) * 2**tap_bits)
     assert absolute_sum <= MAX_ABSOLUTE_SUM
 
+    # The taper's end leaves the outermost taps zero for any gains. They only delay, which costs nothing.
+    rows = int(np.flatnonzero(integers.any(axis=1))[-1]) + 1
+    table, integers = table[:rows], integers[:rows]
+
     wanted = round(LOOK_AHEAD_MS * rate / 1000) + framing.lateness + hop // 2 - (hop - 1)
-    wait = max(min(wanted, MAX_DELAY_MS * rate // 1000 - block - (hop - 1)), 0)
+    wait = max(min(wanted, MAX_DELAY_MS * rate // 1000 - block - (hop - 1)), 0) + hop - rows
     matrix = Matrix("bands", integers, 0, vector_peak=1 << (GAIN_BITS - 1))
     out_shift = tap_bits + 1 - WIDE_BITS
     halves = WideInput(WIDE_BITS - 1, ((2**31 - 2) << out_shift) // absolute_sum, out_shift) if wide else None

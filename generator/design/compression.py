@@ -61,7 +61,7 @@ class Compression:
     @property
     def tasks(self) -> tuple[Task, ...]:
         bands, segments = self.real.slopes.shape
-        return (Task("compression", "gains", bands, 1, 40 + 8 * segments),)
+        return (Task("compression", "gains", bands, 1, 60 + 14 * segments),)
 
     def speech_gains(self, level_db_spl: float) -> Floats:
         """The band gains for speech at this overall level."""

@@ -40,7 +40,7 @@ class Task:
     name: str
     size: int
     grain: int  # `first` and `count` are multiples of this, but for the end
-    cost: float  # about this many Cortex-M4 instructions for each of its `size` units
+    cost: float  # about this many Cortex-M4 cycles for each of its `size` units
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Learned:
     weights: Weights  # multiples of 2^-WEIGHT_BITS
     credit: str
 
-    inputs, units, cells = INPUTS, UNITS, CELLS
+    inputs, units, cells, grain = INPUTS, UNITS, CELLS, ROW_GRAIN
 
     @property
     def integers(self) -> dict[str, int]:
@@ -64,10 +64,15 @@ class Learned:
         return {name: quantise(table, WEIGHT_BITS) for name, table in self.weights._asdict().items()}
 
     @property
+    def paired_cells_q12(self) -> Ints:
+        """Each cell's gate beside its proposal, so that a few rows finish a few cells."""
+        return self.tables_q12["cells"].reshape(2, CELLS, -1).swapaxes(0, 1).reshape(2 * CELLS, -1)
+
+    @property
     def matrices(self) -> tuple[Matrix, ...]:
         """Their sums are Q12. A kernel's accumulator is as wide as its own table needs."""
         peaks = {"units": 32768, "cells": UNIT_PEAK << VALUE_BITS, "outputs": UNIT_PEAK << VALUE_BITS}
-        tables = self.tables_q12
+        tables = self.tables_q12 | {"cells": self.paired_cells_q12}
         return tuple(Matrix(f"learned_{n}", tables[n][:, :-1], VALUE_BITS, peak) for n, peak in peaks.items())
 
     @property
@@ -75,14 +80,20 @@ class Learned:
         return quantise(1 / (1 + np.exp(-np.linspace(-SIGMOID_RANGE, SIGMOID_RANGE, 257))), 15)
 
     @property
+    def sigmoid_lines(self) -> tuple[Ints, Ints]:
+        """Between two entries, the rounded sigmoid in Q15 is (intercept + slope * x_q12) >> 8."""
+        slopes: Ints = np.diff(self.sigmoid_q15)
+        return 256 * (self.sigmoid_q15[:-1] - slopes * np.arange(-128, 128)) + 128, slopes
+
+    @property
     def tasks(self) -> tuple[Task, ...]:
-        row = 0.66 * (UNITS + CELLS) + 3
+        row = 1.34 * (UNITS + CELLS)
         return (
             Task("learned", "inputs", 1, 1, 36 * BANDS),
-            Task("learned", "units", UNITS, ROW_GRAIN, 0.7 * INPUTS + 14),
-            Task("learned", "weigh", 2 * CELLS, ROW_GRAIN, row),
-            Task("learned", "cells", CELLS, 1, 42),
-            Task("learned", "gains", BANDS, ROW_GRAIN, row + 26),
+            Task("learned", "units", UNITS, ROW_GRAIN, 1.6 * INPUTS + 13),
+            Task("learned", "cells", CELLS, ROW_GRAIN // 2, 2 * row + 35),
+            Task("learned", "carry", 1, 1, 5 * CELLS),
+            Task("learned", "gains", BANDS, ROW_GRAIN, row + 33),
         )
 
 

@@ -102,7 +102,7 @@ class Tracker:
 
     @property
     def tasks(self) -> tuple[Task, ...]:
-        return Task("tracker", "noise", self.count, 1, 50), Task("tracker", "gains", self.count, 1, 87)
+        return Task("tracker", "noise", self.count, 1, 63), Task("tracker", "gains", self.count, 1, 92)
 
 
 def design_tracker(max_attenuation_db: float, analysis: Analysis) -> Tracker:

@@ -46,7 +46,10 @@ def test_the_table_is_the_tapered_transform_of_the_triangles():
     hz = np.linspace(0, 8000, 8193)
     untapered = np.fft.irfft(triangles(analysis.centres_hz, hz))[:, :64].T
     taper = np.correlate(*[np.sin(np.pi * (np.arange(64) + 0.5) / 64)] * 2, "full")[63:] / 32
-    assert np.abs(design.table - taper[:, None] * untapered).max() < 1e-6
+    expected, rows = taper[:, None] * untapered, len(design.table)
+    assert np.abs(design.table - expected[:rows]).max() < 1e-6
+    # What is cut off rounds to zero, since gains lie within one half of their middle.
+    assert rows < 64 and 0.5 * np.abs(expected[rows:]).sum(axis=1).max() < 0.5 / 2**design.tap_bits
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 22050, 48000])
