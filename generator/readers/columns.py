@@ -82,7 +82,7 @@ def table_columns(table: Table) -> Columns:
     data = [index for index, row in enumerate(rows) if _holds_taps(row)]
     if not data:
         raise InputError(f"{table.path}: holds no column of numbers")
-    start = data[0] + _is_numbered_header(rows[data[0] : data[-1] + 1])
+    start = data[0] + _is_numbered_header(table, rows[: data[0]], rows[data[0] : data[-1] + 1])
     body = rows[start : data[-1] + 1]
     table.check_aligned(body)
     filled = sorted({column for row in body for column in row.filled})
@@ -95,7 +95,8 @@ def table_columns(table: Table) -> Columns:
     stated = _STATED_RATE.search(title)
     rate_hz = (number(stated[1]) or 0) * (1000 if stated[2] else 1) if stated else None
     if len(body) == 1:
-        taps = _numbers(table, [(body[0], column) for column in range(used[0], used[-1] + 1)])
+        first = rows[data[0]].filled[0] if start > data[0] else used[0]  # past the row's own number
+        taps = _numbers(table, [(body[0], column) for column in range(first, used[-1] + 1)])
         return Columns(table.path, {1: taps}, {}, rate_hz)
 
     header = _header(table, rows[:start], filled)
@@ -134,19 +135,32 @@ def _holds_taps(row: Row) -> bool:
     return any(number(t) is not None and abs(number(t) or 0) < 1 for t in rest)
 
 
-def _is_numbered_header(rows: list[Row]) -> bool:
-    """Whether the first row numbers the columns (0, 1, 2), as pandas does."""
-    top = [rows[0][column] for column in rows[0].filled]
-    if len(rows) < 2 or not all(text.isdecimal() for text in top):
+def _is_numbered_header(table: Table, above: list[Row], rows: list[Row]) -> bool:
+    """Whether the first row numbers the columns, as pandas does. Read as taps, it would delay every path."""
+    columns, body = rows[0].filled, rows[1:]
+    if not body or not all(rows[0][column].isdecimal() for column in columns):
         return False
-    if not rows[0][0] and rows[1][0]:
+    if not rows[0][0] and body[0][0]:
         return True
-    second, third = (number(row[0]) or 0 for row in (rows[1], rows[min(2, len(rows) - 1)]))
-    step = second - int(top[0])
-    counts_down_the_page = step > 0 and math.isclose(third - second, step, rel_tol=0.1)
-    fractions = any(not text.lstrip("-").isdecimal() for row in rows[1:] for text in row.cells if text)
-    ascending = len(top) > 1 and all(np.diff([int(text) for text in top]) > 0)
-    return ascending and fractions and not counts_down_the_page
+    top = [int(rows[0][column]) for column in columns]
+    whole = [text.lstrip("-").isdecimal() for row in body for text in row.cells if text]
+    if not any(whole) and all(any(number(row[column]) == 0 for row in body) for column in columns):
+        return True  # its writer spells a zero tap 0.0
+    second, third = (number(row[0]) or 0 for row in (body[0], body[:2][-1]))
+    counts_down_the_page = second > top[0] and math.isclose(third - second, second - top[0], rel_tol=0.1)
+    if all(whole) or (top[1:] and counts_down_the_page):
+        return False
+    if top[1:] and all(np.diff(top) > 0):
+        return True
+    if _header(table, above, columns).cells:
+        return False
+    # A later bare 0 shows that its writer spells a zero tap so. A workbook keeps no spelling.
+    if not any(top) and (top[1:] or (table.separator and any(row[columns[0]] == "0" for row in body))):
+        return False
+    raise InputError(
+        f"{table.where(rows[0], columns[0])}: {top[0]} could be the first tap, or a header as pandas writes "
+        "it, and one sample of delay matters; put a name in its place if it is a header, or above it if a tap"
+    )
 
 
 def _numbers(table: Table, cells: list[tuple[Row, int]]) -> Floats:
