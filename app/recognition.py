@@ -10,10 +10,9 @@ from stapes.generator.design.chain import Design
 from stapes.generator.output import check_writable, write_folder
 from stapes.generator.readers.files import some
 from stapes.generator.readers.index import Clip, clip_samples, read_index
+from stapes.generator.spreadsheet import csv_bytes
 from stapes.sim.engines.listener import start_listener
 from stapes.sim.listener import NO_WORD
-
-from .spreadsheet import csv_bytes
 
 COLUMN = "recognized"
 _LEDGER = ".stapes-recognize.json"

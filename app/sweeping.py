@@ -19,9 +19,9 @@ from stapes.generator.errors import InputError
 from stapes.generator.output import check_writable, write_file, write_folder
 from stapes.generator.readers.ears import Ear, read_ears
 from stapes.generator.spec import Spec
+from stapes.generator.spreadsheet import csv_bytes
 
 from .report.population import population_png
-from .spreadsheet import csv_bytes
 
 _BATCH = 32
 _LEDGER = ".stapes-sweep.json"

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..arrays import Samples
 from ..errors import InputError
+from ..spreadsheet import unguarded
 from .audio import read_audio
 from .files import quoted, read_text, reading
 from .table import WORKBOOKS, Row, Table, collect_rows, number, read_table
@@ -95,7 +96,7 @@ def _read_delimited(path: Path) -> Table:
     separator = max(SEPARATORS, key=lambda mark: max(_named(line.split(mark)) for line in top))
     with reading(path, "a table"):
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows = collect_rows(path, ((reader.line_num, cells) for cells in reader))
+        rows = collect_rows(path, ((reader.line_num, [*map(unguarded, cells)]) for cells in reader))
     for row in rows:
         for cell in row.cells:
             if "\n" in cell and separator in cell:  # it has swallowed the rows after it

@@ -7,6 +7,7 @@ import pytest
 import stapes
 from speaking import LABELS, say, word_project, write_index
 from stapes.generator.errors import InputError
+from stapes.generator.readers.index import read_index
 from stapes.sim.fixed.recogniser import FixedListener
 from stapes.sim.signals import to_samples
 
@@ -73,6 +74,15 @@ def test_no_cell_is_a_formula(tmp_path):
     assert (
         [row["recognized"] for row in table] == [row["label"] for row in table] == ["'=1+1", "-2", '\'@a,"b"']
     )
+
+
+def test_the_table_reads_back_as_the_index(tmp_path):
+    labels = ("=1+1", "'=1+1", "'tis")
+    index = write_index(word_project(tmp_path, labels) / "-0.csv", takes("@+-", ("=1+1", "''=1+1", "'tis")))
+    stapes.recognize(tmp_path, index, tmp_path / "out.csv")
+    clips = read_index(tmp_path / "out.csv")
+    assert [clip.row for clip in clips] == [(f"-0{n}.wav", "@+-"[n], labels[n], labels[n]) for n in range(3)]
+    assert clips[0].file == tmp_path / "-00.wav"
 
 
 def test_only_its_own_output_is_replaced(tmp_path):
