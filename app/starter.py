@@ -7,6 +7,7 @@ import soundfile
 
 from stapes.generator.arrays import Floats
 from stapes.generator.render import render
+from stapes.generator.spec import FORMAT
 from stapes.sim.signals import at_level, speech_like, to_samples
 
 _RATE_HZ = 16000
@@ -25,7 +26,7 @@ _RESONANCES = [(2600, 9.0, 0.010), (3900, 7.0, 0.022), (5400, 4.0, 0.008)]  # Hz
 def starter_files() -> dict[str, bytes]:
     paths = np.array([_path(*condition) for condition in _CONDITIONS.values()]).T.round(6) + 0.0
     texts = {
-        "stapes.toml": render("templates/starter.toml.j2"),
+        "stapes.toml": render("templates/starter.toml.j2", version=FORMAT),
         "audiogram.csv": "frequency_hz,threshold_db_hl\n"
         + "".join(f"{hz},{db}\n" for hz, db in _AUDIOGRAM.items()),
         "synthetic-paths.csv": "\n".join(

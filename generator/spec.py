@@ -16,6 +16,8 @@ from pydantic import (
 
 from stapes.targets import all_targets
 
+FORMAT = 1  # rises when a key changes its meaning
+
 # The public header is named after the device, and must not hide one that C code includes.
 _C_HEADERS = (
     "alloca assert complex ctype endian errno features fenv float inttypes limits locale math memory setjmp "
@@ -202,6 +204,7 @@ class Require(Section):
 
 
 class Spec(Section):
+    format: int = Field(default=1, ge=1)
     device: Device = Device()
     fitting: Fitting | None = None
     responses: Responses = Responses()
@@ -216,6 +219,16 @@ class Spec(Section):
     def file(self) -> Path:
         """Where the spec was read from."""
         return self._file
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_format(cls, keys: Any) -> Any:
+        """Comes first: a newer spec's other keys may be unknown here, or mean something else."""
+        if isinstance(keys, dict) and isinstance(found := keys.get("format"), int) and found > FORMAT:
+            raise ValueError(
+                f"format: is {found}, and this Stapes reads up to {FORMAT}; install a newer Stapes"
+            )
+        return keys
 
     @model_validator(mode="after")
     def _complete(self, info: ValidationInfo) -> Self:

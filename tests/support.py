@@ -25,9 +25,9 @@ def project(folder, files=None, **sections):
     """Write the starter with each section's keys replaced. None removes a key or a section."""
     stapes.new(folder)
     spec = tomllib.loads((folder / "stapes.toml").read_text())
+    lines = [f"format = {spec.pop('format')}"]
     for name, keys in ({"require": None} | sections).items():
         spec[name] = None if keys is None else spec.get(name, {}) | keys
-    lines = []
     for name, keys in spec.items():
         if keys is not None:
             lines += [f"[{name}]", *(f"{k} = {_toml(v)}" for k, v in keys.items() if v is not None)]

@@ -2,6 +2,7 @@ import pytest
 
 import stapes
 from stapes.generator.spec import Recognition
+from stapes.generator.spec_file import load_spec
 from support import project
 
 
@@ -43,6 +44,26 @@ def test_bad_input_names_the_file_and_key(tmp_path, sections, words):
 def test_unusable_paths_are_refused(tmp_path, path, words):
     with pytest.raises(stapes.InputError, match=rf"feedback.paths: .*synthetic-paths\.csv.*{words}"):
         stapes.design(project(tmp_path, {"synthetic-paths.csv": path}))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("format = 2\nnovelty = 1", "is 2.*newer Stapes"),
+        ("format = 0", "greater"),
+        ('format = "1"', "integer"),
+    ],
+)
+def test_a_format_that_is_not_known_is_refused(tmp_path, line, words):
+    spec = project(tmp_path) / "stapes.toml"
+    spec.write_text(spec.read_text().replace("format = 1", line))
+    with pytest.raises(stapes.InputError, match=rf"stapes\.toml: format: .*{words}"):
+        stapes.design(spec)
+
+
+def test_the_format_is_optional(tmp_path):
+    (tmp_path / "stapes.toml").write_text("[enhancement]")
+    assert load_spec(tmp_path).format == 1
 
 
 def test_broken_toml_is_bad_input(tmp_path):
