@@ -1,6 +1,5 @@
 """Audio through a design: from file to file, or from array to array."""
 
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 from stapes.generator.arrays import Floats, Samples
 from stapes.generator.design.chain import Design
 from stapes.generator.errors import InputError
+from stapes.generator.output import replacing
 from stapes.generator.readers.audio import AudioReader
 from stapes.sim.signals import to_samples
 from stapes.sim.simulation import simulate
@@ -55,15 +55,15 @@ def process_file(
             raise InputError(f"{output}: a WAV file cannot hold this much sound; write .flac")
         outputs = simulate(design, reader.chunks(chunk_samples(design)), engine, path)
         try:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=output.parent, prefix=".stapes-") as scratch:
-                with soundfile.SoundFile(Path(scratch, "out"), "w", rate, 1, "PCM_16", format=kind) as sink:
-                    sink.software = _SIGNATURE
-                    for chunk in outputs:
-                        sink.write(chunk if chunk.dtype == np.int16 else to_samples(chunk.astype(float)))
-                        progress(f"Processing: {sink.frames / rate:.0f} of {reader.frames / rate:.0f} s")
-                Path(scratch, "out").replace(output)
-        except (OSError, soundfile.LibsndfileError) as error:
+            with (
+                replacing(output) as new,
+                soundfile.SoundFile(new, "w", rate, 1, "PCM_16", format=kind) as sink,
+            ):
+                sink.software = _SIGNATURE
+                for chunk in outputs:
+                    sink.write(chunk if chunk.dtype == np.int16 else to_samples(chunk.astype(float)))
+                    progress(f"Processing: {sink.frames / rate:.0f} of {reader.frames / rate:.0f} s")
+        except soundfile.LibsndfileError as error:
             raise InputError(f"{output}: cannot be written: {error}") from None
         return tuple(reader.notes)
 

@@ -7,8 +7,8 @@ that was edited since, is the user's.
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from .errors import InputError
@@ -71,17 +71,31 @@ def differences(folder: Path, files: Mapping[str, bytes], ledger: str) -> list[s
 
 def write_file(path: Path, content: bytes, signature: bytes) -> None:
     """Write one file whole."""
-    try:
+    with replacing(path) as new:
         check_replaceable(path, signature)
-        _commit(path.parent, {path.name: content}, set())
+        new.write_bytes(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the path's place only once it is whole."""
+    try:
+        with _scratch(path.parent) as scratch:
+            yield (new := Path(scratch, path.name))
+            new.replace(path)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
+def _scratch(folder: Path) -> tempfile.TemporaryDirectory[str]:
+    """Inside the folder, as a rename cannot leave its file system."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryDirectory(dir=folder, prefix=".stapes-")
+
+
 def _commit(folder: Path, changed: Mapping[str, bytes], stale: set[str]) -> None:
     """Write everything aside first; then only renames remain, and each is undone if a later one fails."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".stapes-") as scratch, ExitStack() as undo:
+    with _scratch(folder) as scratch, ExitStack() as undo:
         new = {name: Path(scratch, f"new-{i}") for i, name in enumerate(changed)}
         for name, path in new.items():
             path.write_bytes(changed[name])

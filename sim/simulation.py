@@ -1,19 +1,15 @@
 """Sound through a design, on any engine."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 from stapes.generator.arrays import Floats, Samples
 from stapes.generator.design.chain import Design
-from stapes.generator.emit import emit
 from stapes.generator.errors import InputError
-from stapes.generator.output import write_folder
-from stapes.targets import all_targets
 
 from .checks.exactness import replay, replay_event
+from .engines.choice import emitted
 from .engines.firmware import Firmware, start_firmware
 from .events import Control, NewPath
 from .fixed.chain import FixedModel
@@ -50,12 +46,12 @@ def start(design: Design, engine: str = "fixed", path: Floats | None = None) -> 
     if engine == "fixed":
         yield Running(design, model)
         return
-    target = all_targets()["portable" if engine == "host" else engine]
-    with tempfile.TemporaryDirectory(prefix="stapes-") as folder:
-        write_folder(Path(folder), emit(design, target))
-        with start_firmware(Path(folder), design, model.probes, target) as firmware:
-            firmware.reset()
-            yield Running(design, model, firmware)
+    with (
+        emitted(design, engine) as (folder, target),
+        start_firmware(folder, design, model.probes, target) as firmware,
+    ):
+        firmware.reset()
+        yield Running(design, model, firmware)
 
 
 def simulate(
@@ -65,9 +61,6 @@ def simulate(
 
     `path` closes the loop through the design's path of that number, from 1.
     """
-    engines = ["reference", "fixed", "host", *all_targets()]
-    if engine not in engines:
-        raise InputError(f"--engine: there is no engine {engine!r}; choose from {', '.join(engines)}")
     if path is not None and not 1 <= path <= len(design.paths):
         raise InputError(f"--path: there is no path {path}; the spec has {len(design.paths)}, counted from 1")
     taps = None if path is None else design.paths[path - 1].taps

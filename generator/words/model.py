@@ -6,7 +6,6 @@ word's states in turn, optional silence. Starting and ending cost nothing.
 """
 
 import io
-import tempfile
 import unicodedata
 import zipfile
 from dataclasses import dataclass, fields
@@ -18,6 +17,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..design.frontend import DIMENSIONS
 from ..errors import InputError
+from ..output import replacing
 from ..readers.files import reading
 
 WORD_STATES = 8
@@ -114,13 +114,8 @@ def save_model(model: WordModel, path: Path) -> None:
     arrays: dict[str, Any] = {"format": FORMAT, "version": VERSION, "labels": model.labels}
     for part in _PARTS:
         arrays |= {f"{part}.{name}": value for name, value in vars(getattr(model, part)).items()}
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".stapes-") as scratch:
-            np.savez_compressed(new := Path(scratch, "new.npz"), **arrays)
-            new.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+    with replacing(path) as new, new.open("wb") as file:
+        np.savez_compressed(file, **arrays)
 
 
 def check_replaceable(path: Path) -> None:

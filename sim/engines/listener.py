@@ -11,16 +11,15 @@ import numpy as np
 from stapes.generator.arrays import Ints, Samples
 from stapes.generator.design.chain import Design
 from stapes.generator.design.frontend import FRAME_VALUES
-from stapes.generator.emit import emit
-from stapes.generator.errors import InputError, StapesError
-from stapes.generator.output import write_folder
+from stapes.generator.errors import StapesError
 from stapes.generator.render import render
-from stapes.targets import Target, all_targets
+from stapes.targets import Target
 
 from ..fixed.chain import FixedModel
 from ..fixed.recogniser import FixedListener, Status
 from ..listener import Listener, Mode, Word
 from ..reference.recogniser import ReferenceListener
+from .choice import emitted
 from .firmware import reply_words
 from .program import MESSAGE_BYTES, EmulatedProgram, Measurement, Program, build_program
 
@@ -125,13 +124,8 @@ def start_compiled(
 @contextmanager
 def start_listener(design: Design, engine: str) -> Iterator[Listener]:
     """`engine` is `reference`, `fixed`, `host` or a target."""
-    if engine not in (engines := ["reference", "fixed", "host", *all_targets()]):
-        raise InputError(f"--engine: there is no engine {engine!r}; choose from {', '.join(engines)}")
     if engine in ("reference", "fixed"):
         yield FixedListener(design) if engine == "fixed" else ReferenceListener(design)
         return
-    target = all_targets()["portable" if engine == "host" else engine]
-    with tempfile.TemporaryDirectory(prefix="stapes-") as scratch:
-        write_folder(Path(scratch), emit(design, target))
-        with start_compiled(Path(scratch), design, target) as listener:
-            yield listener
+    with emitted(design, engine) as (folder, target), start_compiled(folder, design, target) as listener:
+        yield listener

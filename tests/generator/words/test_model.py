@@ -108,8 +108,8 @@ def test_other_files_are_neither_read_nor_replaced(model, tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_model(model, file, monkeypatch):
-    def fill_the_disk(path, **_):
-        path.write_bytes(b"PK")
+    def fill_the_disk(stream, **_):
+        stream.write(b"PK")
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
