@@ -121,9 +121,7 @@ def fit(
 @app.command()
 def measure(
     spec: Spec,
-    recording: Annotated[
-        Path, typer.Argument(help="The microphone's samples, from the probe's first block.")
-    ],
+    recording: Annotated[Path, typer.Argument(help="The blocks that the probe put in `record`.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The CSV to write.")],
     channel: Annotated[int | None, typer.Option(help="Of the recording, from 1. Default: the first.")] = None,
 ) -> None:

@@ -9,6 +9,8 @@ from stapes.generator.output import write_file
 from stapes.generator.readers.audio import AudioReader
 from stapes.sim.identification import MeasuredPath, identify
 
+MAX_SECONDS = 120  # of a recording that are searched for the probe
+
 
 def measure_path(design: Design, recording: Path, output: Path, channel: int | None) -> MeasuredPath:
     if not design.probe:
@@ -19,9 +21,9 @@ def measure_path(design: Design, recording: Path, output: Path, channel: int | N
             raise InputError(
                 f"{recording}: at {reader.file_rate_hz} Hz; keep the device's own samples, at {rate} Hz"
             )
-        samples = next(reader.chunks(design.probe.samples))
+        samples = next(reader.chunks(MAX_SECONDS * rate))
     try:
-        path = identify(design.probe, samples, design.device.block_samples, rate)
+        path = identify(design.probe, samples, design.device.block_samples)
     except InputError as error:
         raise InputError(f"{recording}: {error}") from None
     lines = [

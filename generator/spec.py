@@ -241,8 +241,6 @@ class Spec(Section):
             }
             if section := next((name for name in given if given[name]), None):
                 raise ValueError(f"[{section}] needs [fitting]")
-            if self.device.self_test and self.recognition and not self.enhancement:
-                raise ValueError("device.self_test: covers the audio chain, and a recogniser alone has none")
             if not self.enhancement and not self.recognition:
                 raise ValueError("there is no stage to build: add [fitting], [enhancement] or [recognition]")
             return self

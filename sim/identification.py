@@ -1,5 +1,6 @@
 """A feedback path, from what the microphone recorded while the probe played."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +9,11 @@ from stapes.generator.arrays import Floats, Samples
 from stapes.generator.design.probe import PERIODS, Probe
 from stapes.generator.errors import InputError
 
-from .fixed.probe import probe_samples
+from .fixed.probe import probe_mark, probe_samples
 
 LEAST_SNR_DB = 20
 _SIGNIFICANT = 6  # standard deviations of the noise, which noise alone does not reach in a period
 _NEGLIGIBLE = 10**-2.5  # of the main echo's energy
-_LONGEST_DELAY_BLOCKS, _LONGEST_DELAY_S = 4, 0.015  # together: more than buffers and converters take
 _EARLY_TAPS, _LATE_TAPS = 4, 16  # kept about the significant ones
 
 
@@ -24,12 +24,9 @@ class MeasuredPath:
     snr_db: float
 
 
-def identify(probe: Probe, recording: Samples, block: int, sample_rate_hz: int) -> MeasuredPath:
-    """The recording starts with the input block that came with the probe's first output block."""
-    period, end = probe.period, PERIODS * probe.period
-    if len(recording) < end:
-        raise InputError(f"has {len(recording)} samples, but the probe takes {end}")
-    periods = recording[period:end].reshape(-1, period).astype(float)
+def identify(probe: Probe, recording: Samples, block: int) -> MeasuredPath:
+    period, recording = probe.period, _between_marks(probe, recording)
+    periods = recording[period:].reshape(-1, period).astype(float)
     if (np.abs(periods) >= 32767).mean() > 1e-3:
         raise InputError("is clipped; record in quiet, or lower feedback.probe_db_spl")
     # The periods should be alike. Weighing each by how far it strays keeps out a knock or a word.
@@ -44,12 +41,10 @@ def identify(probe: Probe, recording: Samples, block: int, sample_rate_hz: int) 
     if not len(found):
         raise InputError("holds no echo of this spec's probe")
     if found[0] < block or np.abs(taps).argmax() > period // 2:
-        raise InputError("has the echo sooner than a block after the probe, so it was started late")
+        raise InputError("has the echo sooner than a block after the probe, which no device can hear")
     # A receiver's distortion leaves stray peaks far from the path itself.
     groups = np.split(found, 1 + np.flatnonzero(np.diff(found) > period // 32))
     *others, found = sorted(groups, key=lambda group: taps[group] @ taps[group])
-    if found[0] > _LONGEST_DELAY_BLOCKS * block + _LONGEST_DELAY_S * sample_rate_hz:
-        raise InputError(f"has the echo only after {found[0]} samples, so it was started before the probe")
     if others and taps[others[-1]] @ taps[others[-1]] > _NEGLIGIBLE * (taps[found] @ taps[found]):
         raise InputError(
             f"has a second echo after {others[-1][0]} samples: samples were dropped, the receiver distorts, "
@@ -63,8 +58,29 @@ def identify(probe: Probe, recording: Samples, block: int, sample_rate_hz: int) 
             "record in quiet, or raise feedback.probe_db_spl"
         )
     path = np.pad(taps[first:last], (first, 0))
-    _check_steady(recording[:end], np.convolve(probe_samples(probe)[:end].astype(float), path)[:end])
+    echo = np.convolve(probe_samples(probe).astype(float), path)
+    _check_steady(recording[probe.mark_samples :], echo[probe.mark_samples : probe.end])
     return MeasuredPath(path, int(found[0]), snr_db)
+
+
+def _between_marks(probe: Probe, recording: Samples) -> Samples:
+    """From the first mark up to the second. One sample of error here would pass for the loop's delay."""
+    starts = [
+        found.start() // 2
+        for found in re.finditer(re.escape(probe_mark(probe).tobytes()), recording.tobytes())
+    ]
+    if not starts:
+        raise InputError(
+            "has no mark of this spec's probe; keep the blocks that the probe puts in `record`, as 16-bit "
+            "samples with no gain, filter or lossy coding"
+        )
+    if len(starts) == 1:
+        raise InputError("has only one of the probe's two marks: it starts late, or ends early")
+    if (length := starts[1] - starts[0]) != probe.end:
+        raise InputError(
+            f"has {length} samples between the probe's marks, not {probe.end}: some were dropped or repeated"
+        )
+    return recording[starts[0] : starts[1]]
 
 
 def _check_steady(recording: Samples, echo: Floats) -> None:

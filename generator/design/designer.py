@@ -24,9 +24,7 @@ def design(spec: Spec) -> Design:
     chain = design_aid(spec, stages) if spec.fitting else Design(spec.device, stages)
     chain = replace(chain, notes=chain.notes + notes)
     if spec.device.self_test:
-        chain = replace(
-            chain, self_test=design_self_test(spec.device.sample_rate_hz, spec.device.block_samples)
-        )
+        chain = replace(chain, self_test=design_self_test(spec.device, spec.recognition))
     if not spec.recognition:
         return chain
     from .recogniser import design_recogniser

@@ -7,6 +7,7 @@ from ..errors import InputError
 from ..spec import Device
 
 PERIODS = 8  # the first fades in and fills the path; the rest are averaged
+MARK_SAMPLES = 8
 _PERIOD_S = 0.3  # at least: longer than any loop delay and path
 _LEAST_AMPLITUDE = 8
 
@@ -22,6 +23,9 @@ class Probe:
     level_db_spl: float
     samples: int  # whole blocks
 
+    # The recording holds the register, and not the microphone, as the first period starts and after the last.
+    mark_samples = MARK_SAMPLES
+
     @property
     def mask(self) -> int:
         return _MASKS[self.bits]
@@ -29,6 +33,10 @@ class Probe:
     @property
     def period(self) -> int:
         return 2**self.bits - 1
+
+    @property
+    def end(self) -> int:
+        return PERIODS * self.period
 
 
 def design_probe(device: Device, level_db_spl: float, limit: int, resonance_db: float) -> Probe:
@@ -39,5 +47,5 @@ def design_probe(device: Device, level_db_spl: float, limit: int, resonance_db: 
             "must be well under the output limit, and at most 69 dB under the output's full scale"
         )
     bits = math.ceil(math.log2(_PERIOD_S * device.sample_rate_hz))
-    blocks = math.ceil(PERIODS * (2**bits - 1) / device.block_samples)
+    blocks = math.ceil((PERIODS * (2**bits - 1) + MARK_SAMPLES) / device.block_samples)
     return Probe(bits, round(rms), bits - 2, level_db_spl, blocks * device.block_samples)

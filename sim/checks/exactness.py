@@ -10,7 +10,7 @@ from stapes.generator.fitting import Status
 from ..engines.firmware import Firmware
 from ..events import Control, NewPath
 from ..fixed.chain import Passage
-from ..fixed.probe import probe_samples
+from ..fixed.probe import probe_record, probe_samples
 from ..probes import Probes, Row
 
 
@@ -40,7 +40,8 @@ def check_extras(firmware: Firmware, design: Design) -> None:
     if design.self_test and firmware.self_test() is not Status.OK:
         raise StapesError("the self-test fails")
     if design.probe:
-        expected = np.pad(probe_samples(design.probe), (0, design.device.block_samples))
+        played, block = probe_samples(design.probe), design.device.block_samples
+        expected = np.pad(played, (0, block)), probe_record(design.probe, np.pad(played, (block, 0)))
         if not np.array_equal(firmware.probe(), expected):
             raise StapesError("the probe differs from the model's")
 

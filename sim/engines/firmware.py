@@ -71,9 +71,9 @@ class Firmware:
     def self_test(self) -> Status:
         return Status(reply_words(self._program.call(_SELF_TEST))[0])
 
-    def probe(self) -> Ints:
-        """All that the probe plays, and the block after it."""
-        return reply_words(self._program.call(_PROBE))
+    def probe(self) -> Samples:
+        """[2, samples]: what the probe plays and what it records of that, up to the block after its end."""
+        return reply_words(self._program.call(_PROBE)).view("<i2").reshape(-1, 2).T
 
     def costs(self, typical: Samples, extreme: Samples, functions: Mapping[str, Sequence[str]]) -> Costs:
         """The mean is taken on the typical input; the worst block and the stack on both.

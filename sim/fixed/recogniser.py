@@ -5,7 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from stapes.generator.arrays import Ints, Samples
+from stapes.generator.arrays import Floats, Ints, Samples
+from stapes.generator.design.chain import Design
 
 from ..listener_model import ListenerModel
 from .boundaries import FixedBoundaries
@@ -25,8 +26,12 @@ def with_checksum(data: bytes) -> bytes:
 
 
 class FixedListener(ListenerModel):
+    def __init__(self, design: Design, path: Floats | None = None) -> None:
+        self._path = path
+        super().__init__(design)
+
     def _create_parts(self) -> None:
-        self._chain = FixedModel(self.design)
+        self._chain = FixedModel(self.design, self._path)
         self.frontend = FixedFrontend(self.recogniser.frontend)
         self.boundaries = FixedBoundaries(self.recogniser.boundaries)
         self.decoder = FixedDecoder(self.recogniser.decoder)
