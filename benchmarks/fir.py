@@ -36,10 +36,8 @@ void load(bench_q_fir *fir, const int16_t *taps) { q_fir_load(fir, taps); }
 
 void filter(bench_q_fir *fir, const int16_t *in, int16_t *out)
 {
-    int32_t sums[BLOCK];
     q_fir_push(fir, in);
-    q_fir_run(fir, sums);
-    for (int n = 0; n < BLOCK; n++) out[n] = saturate16((sums[n] + (1 << 14)) >> 15);
+    q_fir_run(fir, out);
 }
 """
 
@@ -130,12 +128,12 @@ def checked_cost(
 
 
 def our_cost(target: Target, case: Case, workdir: Path, gcc: bool = False) -> Cost:
-    code = fir_code(FirShape("q", case.taps, case.block), target, "bench")
+    code = fir_code(FirShape("q", case.taps, case.block, round_bits=15), target, "bench")
     head = f"#include <stddef.h>\n#include <stdint.h>\n#define BLOCK {case.block}\n{code.typedef}\n"
     source, harness = workdir / "ours.c", workdir / "our_harness.c"
     ops = render("templates/ops.h.j2", target=target, p="bench", P="BENCH", version="")
-    (workdir / "ops.h").write_text(ops, "utf-8")
-    source.write_text(f'{head}#include "ops.h"\n{code.header}\n{OUR_FILTER}', "utf-8")
+    (workdir / "bench_ops.h").write_text(ops, "utf-8")
+    source.write_text(f"{head}{code.header}\n{OUR_FILTER}", "utf-8")
     harness.write_text(head + OUR_HARNESS, "utf-8")
     compiler = cmsis.GCC[target.isa] if gcc else None
     with build_program([source], [harness], [], target, workdir, compiler=compiler) as program:

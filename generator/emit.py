@@ -101,7 +101,8 @@ def _fir_shapes(design: Design) -> list[FirShape]:
     if stages.compensation:
         shapes.append(FirShape("compensation", len(stages.compensation.taps.integers), block))
     if bands := stages.bands:
-        shapes.append(FirShape("bands", bands.taps, bands.framing.step, bands.wait_samples))
+        round_bits = 0 if bands.wide else bands.tap_bits
+        shapes.append(FirShape("bands", bands.taps, bands.framing.step, bands.wait_samples, round_bits))
     return [*shapes, *(design.recogniser.firs if design.recogniser else ())]
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from stapes.targets import Target, fir_m0plus, fir_m4, fir_m55, fir_rv32
-from stapes.targets.fir_plan import OVERREAD_SAMPLES, Assembly, Passes
+from stapes.targets.fir_plan import OVERREAD_SAMPLES, copying
 
 from .render import render
 
@@ -13,11 +13,12 @@ _CORES = {
     "cortex-m55": fir_m55.CORE,
     "rv32imc": fir_rv32.CORE,
 }
-_LIMITS = {"taps": (1, 1024), "block": (1, 256), "delay": (0, 4096)}
+_LIMITS = {"taps": (1, 1024), "block": (1, 256), "delay": (0, 4096), "round_bits": (0, 15)}
 
 # Sliding the history needs about half the RAM of a ring. It is worth it where each sample moved
 # comes with this many products, so that it takes a few percent of the time.
 _PRODUCTS_PER_MOVE = 48
+_SPARE_SAMPLES = 8  # repeating this many more than a window needs is better than a test for each block
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class FirShape:
     taps: int
     block: int
     delay: int = 0
+    round_bits: int = 0  # if any, the sums are rounded by so many bits, and saturated to 16-bit samples
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,9 @@ class _Layout:
     window_start: int = 0  # while the oldest block is the ring's first
     unaligned: bool = False  # the window may start in the middle of a word
 
-
-@dataclass(frozen=True)
-class _Routine:
-    passes: Passes
-    assembly: Assembly
+    @property
+    def ring_is_power_of_two(self) -> bool:
+        return self.ring.bit_count() == 1
 
 
 def fir_code(shape: FirShape, target: Target, prefix: str) -> FirCode:
@@ -59,14 +59,11 @@ def fir_code(shape: FirShape, target: Target, prefix: str) -> FirCode:
         if not least <= getattr(shape, key) <= most:
             raise ValueError(f"{shape}: {key} must be from {least} to {most}")
     layout, core = _layout(shape), _CORES.get(target.vector_kernels or target.kernels)
-    routines = []
-    if core:
-        for passes in core.split(shape.block):
-            routines.append(_Routine(passes, core.routine(layout.taps // 2, passes)))
-    values = {"shape": shape, "layout": layout, "type": f"{prefix}_{shape.name}_fir"}
+    routines = core.plan(layout.taps // 2, shape.block, shape.round_bits) if core else []
+    values = {"shape": shape, "layout": layout, "p": prefix, "type": f"{prefix}_{shape.name}_fir"}
     return FirCode(
         render("templates/fir_type.h.j2", **values),
-        render("templates/fir.h.j2", target=target, core=core, routines=routines, **values),
+        render("templates/fir.h.j2", target=target, core=core, routines=routines, copying=copying, **values),
     )
 
 
@@ -78,6 +75,8 @@ def _layout(shape: FirShape) -> _Layout:
     ring = _round_up(past, block) + block
     stale = -past % block  # samples of the oldest block that the window no longer holds
     mirrored = _round_up(stale + taps - 1, block)
+    if ring - mirrored <= _SPARE_SAMPLES:
+        mirrored = ring
     ring_start = stale % 2  # puts the window on a word, where the block is even
     history = ring_start + ring + mirrored + OVERREAD_SAMPLES
     return _Layout(taps, past, history, ring, mirrored, ring_start, ring_start + stale, block % 2 == 1)

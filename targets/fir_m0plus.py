@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .fir_plan import Assembly, Core, Passes, Unrolling, split_block, unroll
+from .fir_plan import Assembly, Core, Passes, Routine, Unrolling, routines, split_block, unroll
 
 # For each pair of outputs: the even one's own sum, the odd one's, and the sum that they share.
 _SUMS = (("r8", "r9", "r10"), ("r11", "r12", "lr"))
@@ -39,28 +39,59 @@ def _walk_taps(asm: Assembly, loop: Unrolling, index: str, write_step: Callable[
 
 
 def _one_output(steps: int, passes: Passes) -> Assembly:
-    asm = Assembly()
+    """Loads whole words, two at a time. A window that starts in the middle of one has a walk of its own."""
+    asm, loop = Assembly(), unroll(steps, 8 if passes.is_remainder else 17, 2)
 
-    def step(accumulate: str) -> None:
-        for samples, taps, operation in (("r0", "r1", accumulate), ("r4", "r5", "add")):
-            asm(f"ldrsh r6, [{samples}, r3]")
-            asm(f"ldrsh r7, [{taps}, r3]")
-            asm("muls r6, r7, r6")
-            asm(f"{operation} r12, r6")
-        asm("adds r3, #4")
+    def product(spent: str, kept: str) -> None:
+        asm(f"muls {spent}, {kept}, {spent}")
+        asm(f"add r12, {spent}")
 
-    asm.comment("ends of the window and taps: r0 r1, and r4 r5 for odd taps; index: r3; sum: r12")
-    asm("push {r4-r7, lr}")
-    _constant(asm, "r3", 4 * steps, "bytes of taps")
-    asm("adds r0, r0, r3")
-    asm("adds r1, r1, r3")
-    asm("adds r4, r0, #2")
-    asm("adds r5, r1, #2")
-    asm("rsbs r3, r3, #0")
-    _walk_taps(asm, unroll(steps, 16 if passes.is_remainder else 32), "r3", step)
-    asm("mov r6, r12")
-    asm("str r6, [r2]")
-    asm("pop {r4-r7, pc}")
+    def write(section: range, straddles: bool) -> None:
+        for start in section[::2]:
+            words = list(zip(range(start, section.stop), [("r2", "r4"), ("r3", "r5")], strict=False))
+            asm.comment(f"taps {2 * start} to {2 * (start + len(words)) - 1}")
+            asm("ldm r0!, {r2, r3}" if len(words) == 2 else "ldm r0!, {r2}")
+            asm("ldm r1!, {r4, r5}" if len(words) == 2 else "ldm r1!, {r4}")
+            for _, (x, h) in words:
+                if not straddles:
+                    asm(f"sxth r6, {x}")
+                asm(f"sxth r7, {h}")
+                product("r7", "r6")
+                asm(f"sxth r7, {x}" if straddles else f"asrs r7, {x}, #16")
+                asm(f"asrs {h}, {h}, #16")
+                product("r7", h)
+                if straddles:
+                    asm(f"asrs r6, {x}, #16")
+
+    def walk(straddles: bool) -> None:
+        write(loop.head, straddles)
+        if loop.turns:
+            asm.label(2)
+            write(loop.body, straddles)
+            asm("cmp r1, lr")
+            _branch_unless_equal(asm, 2)
+        asm("mov r6, r12")
+        asm("pop {r2}")
+        asm("str r6, [r2]")
+        asm("pop {r4-r7, pc}")
+
+    asm.comment("samples: r2 r3; taps: r4 r5; the end of the taps: lr; sum: r12")
+    asm("push {r2, r4-r7, lr}")
+    if loop.turns:
+        _constant(asm, "r3", 4 * steps, "bytes of taps")
+        asm("adds r3, r1, r3")
+        asm("mov lr, r3")
+    asm("movs r3, #0")
+    asm("mov r12, r3")
+    asm("lsls r2, r0, #31", "bit 1 of the address, into C")
+    asm("bcc 1f")
+    asm("b 3f")
+    asm.label(1)
+    walk(straddles=False)
+    asm.label(3)
+    asm("ldrsh r6, [r0, r3]", "each word now ends with the first sample of the next step")
+    asm("adds r0, #2")
+    walk(straddles=True)
     return asm
 
 
@@ -141,4 +172,8 @@ def _routine(steps: int, passes: Passes) -> Assembly:
     return _one_output(steps, passes) if passes.width == 1 else _four_outputs(steps, passes)
 
 
-CORE = Core("targets/cortex-m0plus/fir.h.j2", lambda block: split_block(block, 4), _routine)
+def _plan(steps: int, block: int, _round_bits: int) -> list[Routine]:
+    return routines(_routine, steps, split_block(block, 4))
+
+
+CORE = Core("targets/cortex-m0plus/fir.h.j2", _plan)

@@ -2,7 +2,7 @@
 
 from math import lcm
 
-from .fir_plan import Assembly, Core, Passes, split_block, unroll
+from .fir_plan import Assembly, Core, Passes, Routine, split_block, unroll
 
 # r0: window, r1: taps, r2: out, or the loop's count. Operands come first: their loads are then 16-bit.
 _FREE = ("r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
@@ -34,10 +34,9 @@ def _one_output(steps: int) -> Assembly:
     return asm
 
 
-def _routine(steps: int, passes: Passes) -> Assembly:
-    if passes.width == 1:
-        return _one_output(steps)
-    width = passes.width
+def _write_passes(asm: Assembly, steps: int, passes: Passes, round_bits: int, follows: bool) -> int:
+    """Returns the registers that it takes. If more passes follow, it leaves r0 to r2 ready for them."""
+    width, out_bytes = passes.width, 2 if round_bits else 4
     reach = (width - 1) // 2  # sample words that a step needs beyond its first
     batch = 1 if width > 4 else 2  # steps whose loads run back to back, as registers allow
     free = iter(_FREE)
@@ -45,7 +44,6 @@ def _routine(steps: int, passes: Passes) -> Assembly:
     taps = [next(free) for _ in range(batch + 1)]
     sums = [next(free) for _ in range(width)]
     loop = unroll(steps, _CODE_BYTES // (4 * width + 9), lcm(len(samples), len(taps)))
-    asm = Assembly()
 
     def x(word: int) -> str:
         return samples[word % len(samples)]
@@ -54,11 +52,13 @@ def _routine(steps: int, passes: Passes) -> Assembly:
         return taps[word % len(taps)]
 
     def multiply(step: int) -> None:
-        if step:
+        if step and width > 1:
             asm(f"pkhbt {h(step - 1)}, {h(step)}, {h(step - 1)}")
         for n, total in enumerate(sums):
             word = x(step + n // 2)
-            if step == 0:
+            if step == 0 and round_bits:
+                asm(f"{'smlabt' if n % 2 else 'smlad'} {total}, {h(0)}, {word}, {sums[-1]}")
+            elif step == 0:
                 asm(f"{'smulbt' if n % 2 else 'smuad'} {total}, {h(0)}, {word}")
             elif n % 2:
                 asm(f"smladx {total}, {h(step - 1)}, {word}, {total}")
@@ -76,17 +76,16 @@ def _routine(steps: int, passes: Passes) -> Assembly:
             for step in group:
                 multiply(step)
 
-    spilled = ["r2", "r3"] if loop.turns or passes.count > 1 else []
-    used = samples + taps + sums
-    saved = ", ".join(spilled + [r for r in used if r not in ("r3", "r12", "lr")])
     asm.comment(f"samples: {' '.join(samples)}; taps: {' '.join(taps)}; sums: {' '.join(sums)}")
     if passes.count > 1:
-        asm(f"addw r3, r2, #{4 * width * passes.count}", "the end of out")
-    asm(f"push {{{saved}, lr}}")
-    if passes.count > 1:
+        asm(f"addw r3, r2, #{out_bytes * width * passes.count}")
+        asm("str r3, [sp, #4]", "the end of out")
         asm.label(1)
+    if round_bits:
+        asm(f"mov {sums[-1]}, #{1 << round_bits - 1}", "each sum starts at one half")
     write(loop.head)
     if loop.turns:
+        asm("str r2, [sp]", "out")
         asm(f"movs r2, #{loop.turns}", "turns")
         asm.label(2)
         write(loop.body)
@@ -94,27 +93,45 @@ def _routine(steps: int, passes: Passes) -> Assembly:
         asm(f"addw r1, r1, #{4 * len(loop.body)}")
         asm("subs r2, #1")
         asm("bne 2b")
-    asm.comment("the odd outputs still lack the last tap")
+        asm("ldr r2, [sp]")
+    if width > 1:
+        asm.comment("the odd outputs still lack the last tap")
     if width % 2 == 0:
         asm(f"ldr {x(steps + reach)}, [r0, #{4 * (steps + reach) - loop.advance_bytes}]")
-    if loop.turns:
-        asm("ldr r2, [sp]", "out")
+    if passes.count > 1:
+        asm(f"ldr {h(steps)}, [sp, #4]")
     for n in range(1, width, 2):
         asm(f"smlatb {sums[n]}, {h(steps - 1)}, {x(steps + n // 2)}, {sums[n]}")
-    asm(f"stm r2!, {{{', '.join(sums)}}}")
-    if passes.count > 1:
+    for total in sums if round_bits else ():
+        asm(f"ssat {total}, #16, {total}, asr #{round_bits}")
+        asm(f"strh {total}, [r2], #2")
+    if not round_bits:
+        asm(f"stm r2!, {{{', '.join(sums)}}}" if width > 1 else f"str {sums[0]}, [r2]")
+    if passes.count > 1 or follows:
         asm.comment("the next pass")
         if loop.turns:
-            asm("str r2, [sp]")
             asm(f"subw r0, r0, #{loop.advance_bytes - 2 * width}")
             asm(f"subw r1, r1, #{loop.advance_bytes}")
         else:
             asm(f"adds r0, #{2 * width}")
-        asm("ldr r3, [sp, #4]")
-        asm("cmp r2, r3")
+    if passes.count > 1:
+        asm(f"cmp r2, {h(steps)}")
         asm("bne 1b")
+    return len(samples + taps + sums)
+
+
+def _plan(steps: int, block: int, round_bits: int) -> list[Routine]:
+    if block == 1:
+        return [Routine(0, 0, _one_output(steps))]
+    split, body, asm = split_block(block, 6), Assembly(), Assembly()
+    used = max(_write_passes(body, steps, passes, round_bits, passes is not split[-1]) for passes in split)
+    saved = ", ".join(register for register in _FREE[1:used] if register not in ("r12", "lr"))
+    asm(f"push {{{saved}, lr}}")
+    asm("sub sp, #8")
+    asm.lines += body.lines
+    asm("add sp, #8")
     asm(f"pop {{{saved}, pc}}")
-    return asm
+    return [Routine(0, block - 1, asm, rounds=round_bits > 0)]
 
 
-CORE = Core("targets/cortex-m4/fir.h.j2", lambda block: split_block(block, 6), _routine, samples_a_move=2)
+CORE = Core("targets/cortex-m4/fir.h.j2", _plan, samples_a_move=2)

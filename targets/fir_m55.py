@@ -3,12 +3,13 @@
 from dataclasses import replace
 from math import ceil
 
-from .fir_plan import Assembly, Core, Passes, split_block, unroll
+from .fir_plan import Assembly, Core, Passes, Routine, routines, split_block, unroll
 
 _LANES = 8
 # r1: taps, r3: window, r5: out, r7: the end of out, r9: the loop's count, r11: the passes left in a group.
 _SUMS = ("r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr")
 _MAX_VECTORS = 16  # of taps, written out
+_MAX_HELD = 7  # vectors of taps that can stay in registers, beside one of samples
 
 
 def _split(block: int) -> list[Passes]:
@@ -22,41 +23,101 @@ def _split(block: int) -> list[Passes]:
 
 
 def _dot_product(vectors: int) -> Assembly:
-    asm = Assembly(inline_with=("q0", "q1", "r12"))
+    asm = Assembly(inline_with=("q0", "q1"), sum_constraint="Te")
     for vector in range(vectors):
         asm("vldrh.u16 q0, [%[x]], #16")
         asm("vldrh.u16 q1, [%[h]], #16")
-        asm(f"vmladav{'a' * (vector > 0)}.s16 r12, q0, q1")
-    asm("mov %[sum], r12")
+        asm(f"vmladav{'a' * (vector > 0)}.s16 %[sum], q0, q1")
     return asm
+
+
+def _load(asm: Assembly, register: str, address: str, masked: bool) -> None:
+    if masked:
+        asm("vpst")
+    asm(f"vldrh{'t' * masked}.u16 {register}, {address}")
+
+
+def _mask(asm: Assembly, lacking: int, scratch: str) -> None:
+    asm.comment(f"the first vector starts {lacking} places early, and those lanes load as zeros")
+    asm(f"movw {scratch}, #{0xFFFF << 2 * lacking & 0xFFFF:#x}")
+    asm(f"vmsr p0, {scratch}")
+
+
+def _held_taps(steps: int, passes: Passes) -> Assembly:
+    """For a short filter: the taps are loaded once, and the passes over up to four rows are written out."""
+    vectors, lacking = ceil(2 * steps / _LANES), -2 * steps % _LANES
+    rows = ceil(passes.width / _LANES)
+    columns = min(len(_SUMS) // rows, passes.width)  # consecutive outputs of a row, in one pass
+    registers = _SUMS[-rows * columns :]
+    window, out = ("r3" if "r0" in registers else "r0"), ("r5" if "r2" in registers else "r2")
+    asm = Assembly()
+    asm("push {r4-r8, r10, lr}")
+    if vectors > 3:
+        asm(f"vpush {{d8-d{2 * vectors + 1}}}")
+    if lacking:
+        _mask(asm, lacking, "r4")
+    for tap in range(vectors):
+        _load(asm, f"q{1 + tap}", f"[r1, #{16 * tap - 2 * lacking}]", lacking > 0 and tap == 0)
+    for register, argument in ((window, "r0"), (out, "r2")):
+        if register != argument:
+            asm(f"mov {register}, {argument}")
+    if passes.count > 1:
+        asm(f"addw r7, {out}, #{4 * passes.width * passes.count}")
+        asm.label(0)
+    for start in range(0, min(_LANES, passes.width), columns):
+        outputs = [_LANES * row + start + column for row in range(rows) for column in range(columns)]
+        sums = {n: register for n, register in zip(outputs, registers, strict=True) if n < passes.width}
+        # The vector of samples at each place meets every output that lies a whole number of vectors before.
+        for place in sorted({n + _LANES * tap for n in sums for tap in range(vectors)}):
+            # The state holds enough before the window for the masked lanes, unless the taps are two.
+            _load(asm, "q0", f"[{window}, #{2 * (place - lacking)}]", steps == 1)
+            for tap in range(vectors):
+                if total := sums.get(place - _LANES * tap):
+                    asm(f"vmladav{'a' * (tap > 0)}.s16 {total}, q0, q{1 + tap}")
+        for row in range(rows):
+            _store(asm, [sums[n] for n in sums if n // _LANES == row], out, 4 * (_LANES * row + start))
+    if passes.count > 1:
+        asm(f"adds {window}, #{2 * passes.width}")
+        asm(f"adds {out}, #{4 * passes.width}")
+        asm(f"cmp {out}, r7")
+        asm("bne 0b")
+    if vectors > 3:
+        asm(f"vpop {{d8-d{2 * vectors + 1}}}")
+    asm("pop {r4-r8, r10, pc}")
+    return asm
+
+
+def _store(asm: Assembly, sums: list[str], base: str, offset: int) -> None:
+    if len(sums) > 2 and not offset:
+        asm(f"stm {base}, {{{', '.join(sums)}}}")
+        return
+    for n in range(0, len(sums), 2):
+        pair = sums[n : n + 2]
+        asm(f"{'strd' if len(pair) == 2 else 'str'} {', '.join(pair)}, [{base}, #{offset + 4 * n}]")
 
 
 def _routine(steps: int, passes: Passes) -> Assembly:
     vectors, lacking = ceil(2 * steps / _LANES), -2 * steps % _LANES
     if passes.width == 1 and not lacking and vectors <= 2 * _MAX_VECTORS:
         return _dot_product(vectors)
+    if vectors <= _MAX_HELD:
+        return _held_taps(steps, passes)
     rows = ceil(passes.width / _LANES)
     columns = passes.width // rows**2  # consecutive outputs of a row, in one pass
     sums = [_SUMS[row * columns : (row + 1) * columns] for row in range(rows)]
     # Each row starts a vector after the one before, so the loop can begin only once all have.
-    ramp = min(rows, vectors) - 1
+    ramp = rows - 1
     loop = unroll(vectors - ramp, _MAX_VECTORS // (2 if passes.is_remainder else 1), rows)
     written = ramp + len(loop.head) + len(loop.body)
     again = passes.count * rows > 1
     asm = Assembly()
 
-    def load(register: str, address: str, masked: bool) -> None:
-        if masked:
-            asm("vpst")
-        asm(f"vldrh{'t' * masked}.u16 {register}, {address}")
-
     def write(vector: int) -> None:
         """One vector of samples for each column, which row r meets with the taps' vector - r."""
         if vector < written:
-            load(f"q{1 + vector % rows}", "[r1], #16", lacking > 0 and vector == 0)
+            _load(asm, f"q{1 + vector % rows}", "[r1], #16", lacking > 0 and vector == 0)
         for column in reversed(range(columns)):
-            # The state holds enough before the window for the masked lanes, unless the taps are two.
-            load("q0", f"[r3, #{2 * column}]" if column else "[r3], #16", steps == 1)
+            asm(f"vldrh.u16 q0, [r3, #{2 * column}]" if column else "vldrh.u16 q0, [r3], #16")
             for row in range(rows):
                 if 0 <= (tap := vector - row) < written:
                     asm(f"vmladav{'a' * (tap > 0)}.s16 {sums[row][column]}, q0, q{1 + tap % rows}")
@@ -68,11 +129,9 @@ def _routine(steps: int, passes: Passes) -> Assembly:
     asm("mov r3, r0")
     asm("mov r5, r2")
     if lacking:
-        asm.comment(f"the first vector starts {lacking} places early, and those lanes load as zeros")
+        _mask(asm, lacking, "r0")
         asm(f"subs r3, #{2 * lacking}")
         asm(f"subs r1, #{2 * lacking}")
-        asm(f"movw r0, #{0xFFFF << 2 * lacking & 0xFFFF:#x}")
-        asm("vmsr p0, r0")
     if passes.count > 1:
         asm(f"addw r7, r5, #{4 * passes.width * passes.count}")
         asm.label(0)
@@ -114,4 +173,12 @@ def _routine(steps: int, passes: Passes) -> Assembly:
     return asm
 
 
-CORE = Core("targets/cortex-m55/fir.h.j2", _split, _routine, samples_a_move=_LANES)
+def _plan(steps: int, block: int, _round_bits: int) -> list[Routine]:
+    if 2 * steps > _MAX_HELD * _LANES:
+        return routines(_routine, steps, _split(block))
+    count, rest = divmod(block, width := 4 * _LANES)
+    split = [Passes(0, width, count), Passes(block - rest, rest, 1)]
+    return routines(_routine, steps, [passes for passes in split if passes.width * passes.count])
+
+
+CORE = Core("targets/cortex-m55/fir.h.j2", _plan, samples_a_move=_LANES)

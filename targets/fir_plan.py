@@ -1,15 +1,18 @@
 """What the cores' FIR inner loops share: how a block splits into passes, and a pass into a loop.
 
 A *pass* walks the taps once and yields `width` consecutive outputs. A *step* of it takes two taps.
-Each core writes one routine a width, called as `routine(window, taps, out)`, which sets
-`out[n] = sum_k taps[k] * window[n + k]`. It may read OVERREAD_SAMPLES past the last that it needs.
+A *routine* runs one or more passes. It is called as `routine(window, taps, out)`, and sets
+`out[n] = sum_k taps[k] * window[n + k]`. The taps start on a word. It may read OVERREAD_SAMPLES past the
+last that it needs.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import groupby
 from math import ceil
 
 OVERREAD_SAMPLES = 2
+_MAX_WRITTEN_MOVES = 32
 
 
 @dataclass
@@ -19,6 +22,7 @@ class Assembly:
     lines: list[str] = field(default_factory=list)
     # If it names the registers that it overwrites, it is inlined, and sets %[sum] from %[x] and %[h].
     inline_with: tuple[str, ...] = ()
+    sum_constraint: str = "r"
 
     def __call__(self, instruction: str, comment: str = "") -> None:
         mnemonic, _, operands = instruction.partition(" ")
@@ -48,11 +52,24 @@ class Passes:
 
 
 @dataclass(frozen=True)
+class Routine:
+    first: int  # of its outputs
+    last: int
+    assembly: Assembly
+    rounds: bool = False  # it stores 16-bit samples, not sums
+
+
+@dataclass(frozen=True)
 class Core:
     template: str  # explains the inner loop
-    split: Callable[[int], list[Passes]]  # from the block's length
-    routine: Callable[[int, Passes], Assembly]  # from the number of steps
+    # From the steps, the block's length, and the bits to round off. All of the routines round, or none.
+    plan: Callable[[int, int, int], list[Routine]]
     samples_a_move: int = 1  # that one load or store takes, at any even address
+
+
+def routines(write: Callable[[int, Passes], Assembly], steps: int, split: list[Passes]) -> list[Routine]:
+    """One for each width."""
+    return [Routine(passes.first, passes.last, write(steps, passes)) for passes in split]
 
 
 def split_block(block: int, max_width: int) -> list[Passes]:
@@ -85,3 +102,31 @@ def unroll(steps: int, max_written: int, period: int = 1) -> Unrolling:
         if head + length <= max_written:
             options.append(Unrolling(range(head), range(head, head + length), turns))
     return min(options, key=lambda option: (option.turns, option.body.stop))
+
+
+@dataclass(frozen=True)
+class Copying:
+    turns: int  # of a loop, if any
+    stride: int  # the samples of one turn
+    rest: list[tuple[int, list[int]]]  # after it: a width in samples, and the offsets of its moves
+
+
+def copying(count: int, lanes: int, overlap: bool) -> Copying:
+    """The fewest moves for so many samples. With `overlap`, the last may cover some a second time."""
+    widths = [width for width in (8, 4, 2, 1) if width <= lanes]
+    stride = 4 * lanes
+    turns = count // stride if count > _MAX_WRITTEN_MOVES * lanes else 0
+    left, at, moves = count - turns * stride, 0, []
+    while at < left:
+        width = next(width for width in widths if width <= left - at)
+        covering = min((wider for wider in widths if left - at < wider <= count), default=0)
+        if overlap and covering and width < left - at < lanes:
+            width, at = covering, left - covering
+        moves.append((width, at))
+        at += width
+    batch = 4 if lanes > 1 else 1  # loads that run back to back overlap, on the cores with wide moves
+    rest = []
+    for width, group in groupby(moves, lambda move: move[0]):
+        offsets = [at for _, at in group]
+        rest += [(width, offsets[start : start + batch]) for start in range(0, len(offsets), batch)]
+    return Copying(turns, stride, rest)

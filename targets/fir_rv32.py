@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from math import ceil
 
-from .fir_plan import Assembly, Core, Passes, Unrolling, split_block, unroll
+from .fir_plan import Assembly, Core, Passes, Routine, Unrolling, routines, split_block, unroll
 
 # a0: window, a1: taps, a2: out, or where the loop ends. Those that need no saving come first.
 _SCRATCH = ("a3", "a4", "a5", "a6", "a7", *(f"t{n}" for n in range(7)))
@@ -58,7 +58,7 @@ def _output_pairs(steps: int, passes: Passes) -> Assembly:
     unused = set(free)
     saved = [register for register in _PRESERVED if register not in unused]
     frame_bytes = 16 * ceil((8 + 4 * len(saved)) / 16)
-    loop = unroll(steps, (24 if passes.is_remainder else 36) // pairs, kept)
+    loop = unroll(steps, (24 if passes.is_remainder else 56) // pairs, kept)
     asm = Assembly()
 
     def load_middle(pair: int) -> None:
@@ -133,4 +133,8 @@ def _routine(steps: int, passes: Passes) -> Assembly:
     return _one_output(steps, passes) if passes.width == 1 else _output_pairs(steps, passes)
 
 
-CORE = Core("targets/rv32imc/fir.h.j2", lambda block: split_block(block, 8), _routine)
+def _plan(steps: int, block: int, _round_bits: int) -> list[Routine]:
+    return routines(_routine, steps, split_block(block, 8))
+
+
+CORE = Core("targets/rv32imc/fir.h.j2", _plan)

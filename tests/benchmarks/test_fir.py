@@ -20,7 +20,9 @@ def test_our_cost_is_for_one_sample(fir, tmp_path):
     assert 8 < cost.instructions <= cost.cycles < 32 * 8
 
 
-@pytest.mark.parametrize(("right", "wrong"), [("(1 << 14)", "0"), ("saturate16", "(int16_t)")])
+@pytest.mark.parametrize(
+    ("right", "wrong"), [("(fir, in)", "(fir, out), (void)in"), ("(fir, out)", "(fir, out), *out ^= 1")]
+)
 def test_a_filter_that_skips_work_gets_no_figure(fir, tmp_path, monkeypatch, right, wrong):
     monkeypatch.setattr(fir, "OUR_FILTER", fir.OUR_FILTER.replace(right, wrong))
     with pytest.raises(StapesError, match="wrong samples"):

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stapes.generator.kernels import FirShape, fir_code
+from stapes.generator.render import render
 from stapes.sim.engines.program import build_program
 from stapes.sim.engines.toolchain import Toolchain
 from stapes.targets import all_targets
-from stapes.targets.fir_plan import split_block, unroll
+from stapes.targets.fir_plan import copying, split_block, unroll
 
 TARGETS = all_targets()
 CORES = [name for name, target in TARGETS.items() if target.emulated]
@@ -25,24 +26,27 @@ def shapes(sizes):
 SMALL = [(taps, block, (taps + block) % 3) for taps in (1, 3, 5, 63) for block in (1, 7, 16, 160)]
 WIDTHS = [(141 + block, block, block // 2) for block in range(1, 10)]  # long enough to loop
 ROWS = [(taps, block, 0) for taps in (10, 20, 28, 134, 200) for block in (25, 32, 48)]  # Helium's
-DOTS = [(40, 1, 2), (24, 17, 0), (1024, 1, 0)]
-EVERY = shapes([*SMALL, *WIDTHS, *ROWS, *DOTS, (64, 16, 0), (48, 16, 17), (1024, 10, 4096), (1023, 256, 1)])
-FEW = shapes([(5, 7, 2), (64, 16, 0), (158, 64, 1), (131, 1, 3), (32, 1, 0)])
+DOTS = [(40, 1, 2), (24, 17, 0), (1024, 1, 0), (35, 1, 0)]
+HELD = [(2, 3, 0), (26, 13, 0), (31, 21, 5), (56, 31, 0), (50, 70, 0), (58, 12, 0)]  # in Helium's registers
+ROUNDED = [(9 + 20 * (block % 4), block, 0, 15 - block % 15) for block in (1, 2, 3, 4, 7, 8, 13, 16, 17, 44)]
+LARGE = [(48, 16, 17), (1024, 10, 4096), (1023, 256, 1), (300, 255, 900, 14)]
+EVERY = shapes([*SMALL, *WIDTHS, *ROWS, *DOTS, *HELD, *ROUNDED, (64, 16, 0), *LARGE])
+FEW = shapes([(5, 7, 2), (64, 16, 0), (158, 64, 1), (131, 1, 3), (32, 1, 0), (27, 13, 0, 15), (40, 14, 3, 9)])
 
 LOAD, PUSH, RUN = range(3)
 
 SOURCE = """
 void {name}_load(t_{name}_fir *fir, const int16_t *taps) {{ {name}_fir_load(fir, taps); }}
-void {name}_run(t_{name}_fir *fir, int32_t *out) {{ {name}_fir_run(fir, out); }}
+void {name}_run(t_{name}_fir *fir, void *out) {{ {name}_fir_run(fir, out); }}
 void {name}_push(t_{name}_fir *restrict fir, const int16_t *restrict in) {{ {name}_fir_push(fir, in); }}
 """
 
 # The state and the output lie between guards. Data starts in the middle of a word.
 HARNESS = """
 void {name}_load(t_{name}_fir *, const int16_t *), {name}_push(t_{name}_fir *, const int16_t *);
-void {name}_run(t_{name}_fir *, int32_t *);
+void {name}_run(t_{name}_fir *, void *);
 
-static size_t {name}(uint32_t action, const int16_t *in, size_t count, int32_t *out)
+static size_t {name}(uint32_t action, const int16_t *in, size_t count, {output} *out)
 {{
     static struct {{ int32_t before; t_{name}_fir fir; int32_t after; }} state = {{-1, {{0}}, -1}};
     size_t done = 0;
@@ -53,20 +57,26 @@ static size_t {name}(uint32_t action, const int16_t *in, size_t count, int32_t *
         {name}_run(&state.fir, out + done);
     }}
     out[done] = (done ? out[done] : -1) & state.before & state.after;
-    return 4 * done + 4;
+    return sizeof *out * (done + 1);
 }}
 """
+
+
+def output_type(shape):
+    return "int16" if shape.round_bits else "int32"
 
 
 def build(filters, target, folder, code_for=None, **options):
     codes = [fir_code(shape, code_for or target, "t") for shape in filters]
     head = "#include <stddef.h>\n#include <stdint.h>\n" + "".join(code.typedef for code in codes)
     source = "".join(code.header + SOURCE.format(**vars(s)) for code, s in zip(codes, filters, strict=True))
-    harness = "".join(HARNESS.format(**vars(shape)) for shape in filters)
+    harness = "".join(HARNESS.format(**vars(s), output=f"{output_type(s)}_t") for s in filters)
     harness += "size_t harness_call(uint32_t command, const uint8_t *in, size_t size, uint8_t *out) {\n"
     for index, shape in enumerate(filters):
-        arguments = "command % 4, (const int16_t *)in + 1, size / 2 - 1, (int32_t *)out"
+        arguments = "command % 4, (const int16_t *)in + 1, size / 2 - 1, (void *)out"
         harness += f"if (command / 4 == {index}) return {shape.name}({arguments});\n"
+    ops = render("templates/ops.h.j2", target=code_for or target, p="t", P="T", version="")
+    (folder / "t_ops.h").write_text(ops)
     (folder / "fir.c").write_text(head + source)
     (folder / "harness.c").write_text(head + harness + "return 0; }\n")
     return build_program([folder / "fir.c"], [folder / "harness.c"], [], target, folder, **options)
@@ -96,9 +106,9 @@ def check(program, filters, seed=0):
     rng = np.random.default_rng(seed)
     for index, shape in enumerate(filters):
 
-        def call(action, values, index=index):
+        def call(action, values, index=index, shape=shape):
             reply = program.call(4 * index + action, np.append(0, values).astype(np.int16).tobytes())
-            *out, guards = np.frombuffer(reply, np.int32)
+            *out, guards = np.frombuffer(reply, output_type(shape))
             assert guards == -1
             return np.array(out)
 
@@ -113,6 +123,8 @@ def check(program, filters, seed=0):
             heard = np.append(heard, sound)
             end = len(heard) - shape.delay
             expected = np.convolve(heard, taps)[end - len(sound) - shape.block : end]
+            if bits := shape.round_bits:
+                expected = np.clip((expected + 2 ** (bits - 1)) >> bits, -32768, 32767)
             call(LOAD, taps)
             # New taps apply at once, to the block that was pushed before them.
             got = np.append(call(RUN, silence), call(PUSH, sound))
@@ -185,7 +197,18 @@ def test_unrolling_takes_each_step_once(steps, max_written, period):
     assert len(loop.head) + len(loop.body) <= max_written
 
 
-@pytest.mark.parametrize("size", [(0, 1, 0), (1025, 1, 0), (1, 0, 0), (1, 257, 0), (1, 1, -1), (1, 1, 4097)])
+@given(st.integers(1, 600), st.sampled_from([1, 2, 8]), st.booleans())
+def test_a_copy_moves_each_sample_and_no_other(count, lanes, overlap):
+    plan = copying(count, lanes, overlap)
+    looped = plan.turns * plan.stride
+    rest = [looped + at + n for width, offsets in plan.rest for at in offsets for n in range(width)]
+    moved = [*range(looped), *rest]
+    assert (sorted(set(moved)) if overlap else moved) == list(range(count))
+
+
+@pytest.mark.parametrize(
+    "size", [(0, 1), (1025, 1), (1, 0), (1, 257), (1, 1, -1), (1, 1, 4097), (1, 1, 0, 16)]
+)
 def test_shapes_out_of_range_are_refused(size):
     with pytest.raises(ValueError, match="must be from"):
         fir_code(FirShape("f", *size), TARGETS["portable"], "t")
