@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -95,9 +96,8 @@ def table_columns(table: Table) -> Columns:
     stated = _STATED_RATE.search(title)
     rate_hz = (number(stated[1]) or 0) * (1000 if stated[2] else 1) if stated else None
     if len(body) == 1:
-        first = rows[data[0]].filled[0] if start > data[0] else used[0]  # past the row's own number
-        taps = _numbers(table, [(body[0], column) for column in range(first, used[-1] + 1)])
-        return Columns(table.path, {1: taps}, {}, rate_hz)
+        numbers = rows[data[0]] if start > data[0] else None
+        return Columns(table.path, {1: _row_taps(table, body[0], used, numbers)}, {}, rate_hz)
 
     header = _header(table, rows[:start], filled)
     values = {}
@@ -105,6 +105,14 @@ def table_columns(table: Table) -> Columns:
         length = max(index for index, row in enumerate(body, 1) if row[column])
         values[column + 1] = _numbers(table, [(row, column) for row in body[:length]])
     return Columns(table.path, values, {c + 1: header[c] for c in used if header[c]}, rate_hz)
+
+
+def _row_taps(table: Table, row: Row, used: list[int], numbers: Row | None) -> Floats:
+    """A response in one row, past any number of the row itself. `numbers` is a header of 0, 1, 2."""
+    first, rest = (numbers.filled if numbers else used)[0], [row[column] for column in used[1:]]
+    if not numbers and row[row.filled[0]].isdecimal() and not all(map(_whole, rest)):
+        first += _is_label(table, row, [rest])
+    return _numbers(table, [(row, column) for column in range(first, used[-1] + 1)])
 
 
 def _header(table: Table, above: list[Row], filled: list[int]) -> Row:
@@ -130,6 +138,8 @@ def _holds_taps(row: Row) -> bool:
     if number(first) is not None or _LIKE_A_TAP.fullmatch(first):
         return True
     rest = [row[column] for column in row.filled[1:]]
+    if TIME_HEADER.match(first) and all(map(str.isdecimal, rest)):
+        return False  # index,0
     if first.lower() != "x" and NO_VALUE.fullmatch(first) and all(map(NO_VALUE.fullmatch, rest)):
         return True
     return any(number(t) is not None and abs(number(t) or 0) < 1 for t in rest)
@@ -143,24 +153,38 @@ def _is_numbered_header(table: Table, above: list[Row], rows: list[Row]) -> bool
     if not rows[0][0] and body[0][0]:
         return True
     top = [int(rows[0][column]) for column in columns]
-    whole = [text.lstrip("-").isdecimal() for row in body for text in row.cells if text]
-    if not any(whole) and all(any(number(row[column]) == 0 for row in body) for column in columns):
-        return True  # its writer spells a zero tap 0.0
-    second, third = (number(row[0]) or 0 for row in (body[0], body[:2][-1]))
-    counts_down_the_page = second > top[0] and math.isclose(third - second, second - top[0], rel_tol=0.1)
-    if all(whole) or (top[1:] and counts_down_the_page):
+    below = [[row[column] for row in body if row[column]] for column in columns]
+    if all(map(_whole, chain(*below))):
         return False
-    if top[1:] and all(np.diff(top) > 0):
+    if top[1:]:
+        second, third = (number(row[0]) or 0 for row in (body[0], body[:2][-1]))
+        counts_down_the_page = second > top[0] and math.isclose(third - second, second - top[0], rel_tol=0.1)
+        if (ascending := all(np.diff(top) > 0)) != counts_down_the_page:
+            return ascending
+    named = not _spells_zeros_with_a_point(below) and _header(table, above, columns).cells
+    return not named and _is_label(table, rows[0], below)
+
+
+def _is_label(table: Table, row: Row, after: list[list[str]]) -> bool:
+    """Whether the whole number that starts each series is no tap, by how the series spell their zeros."""
+    if _spells_zeros_with_a_point(after):
         return True
-    if _header(table, above, columns).cells:
-        return False
-    # A later bare 0 shows that its writer spells a zero tap so. A workbook keeps no spelling.
-    if not any(top) and (top[1:] or (table.separator and any(row[columns[0]] == "0" for row in body))):
+    firsts = [row[column] for column in row.filled[: len(after)]]
+    spelt = table.separator or after[1:]  # a workbook keeps no spelling, but few have the header 0, 0
+    if spelt and all(first == "0" and "0" in series for first, series in zip(firsts, after, strict=True)):
         return False
     raise InputError(
-        f"{table.where(rows[0], columns[0])}: {top[0]} could be the first tap, or a header as pandas writes "
-        "it, and one sample of delay matters; put a name in its place if it is a header, or above it if a tap"
+        f"{table.where(row, row.filled[0])}: {firsts[0]} could be the first tap, or a label from pandas, "
+        "and one sample of delay matters; put a name in its place if it is a label, or before it if a tap"
     )
+
+
+def _spells_zeros_with_a_point(series: list[list[str]]) -> bool:
+    return not any(map(_whole, chain(*series))) and all(0 in map(number, texts) for texts in series)
+
+
+def _whole(text: str) -> bool:
+    return text.lstrip("-").isdecimal()
 
 
 def _numbers(table: Table, cells: list[tuple[Row, int]]) -> Floats:

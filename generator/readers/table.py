@@ -23,7 +23,7 @@ _QUANTITY = re.compile(rf"{_NUMBER.pattern}k?(?:\s*(?:{_UNIT}))*", re.I)
 _WORD = re.compile(rf'"[^"]*"|\S+(?:\s+(?:(?:{_UNIT})\b|\([^)]*\)|\[[^]]*\]))*', re.I)
 _COMMENT = re.compile(r"\s*(?!#N/A|#[A-Z/0]+[!?]|#+$)(?:[#%*]+|//)\s*")  # but not a spreadsheet's #REF!
 _ONLY_A_FRACTION = re.compile(r"-0,\d.*|\+?0,0\d.*|-?\d,\d+e-\d+", re.I)
-_PLAIN = str.maketrans("\u2212\u2013\xa0\u202f\u2009", "--   ", "\u200b\ufeff")
+_PLAIN = str.maketrans("\u2212\u2013\uff0d\uff0e\xa0\u202f\u2009", "---.   ", "\u200b\ufeff")
 
 
 @dataclass(frozen=True)

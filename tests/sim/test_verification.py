@@ -37,7 +37,7 @@ def test_extreme_gains(tmp_path, gain_db):
 
 
 def test_a_path_so_strong_that_it_clips_the_microphone(tmp_path):
-    files = {"synthetic-paths.csv": "0\n1.5\n-2\n0.7\n"}
+    files = {"synthetic-paths.csv": "0.0\n1.5\n-2\n0.7\n"}
     design = stapes.design(project(tmp_path, files, device={"max_output_db_spl": 115}))
     assert design.stages.canceller.can_clip
     assert failures(design, tmp_path) == []

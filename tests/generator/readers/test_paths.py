@@ -29,7 +29,11 @@ def decaying(length, count=1):
         ("Measured on 3 May\n2\n0.00000\n0.25000\n-0.12500\n0.03125", "2", 16000),
         ("0,1,2,3\n0.0,0.25,-0.125,0.03125", "file", 16000),
         (",0,1,2,3\n0,0.0,0.25,-0.125,0.03125", "file", 16000),
-        ("0, 0.25, -0.125, 0.03125", "file", 16000),
+        ("\uff10\uff0e\uff10\n0.25\n\uff0d0.125\n0.03125", "file", 16000),
+        ("0.0, 0.25, -0.125, 0.03125", "file", 16000),
+        ("left, 0, 0.25, -0.125, 0.03125", "file", 16000),
+        ("0,0.0,0.25,-0.125,0.03125", "file", 16000),
+        ("index,0\n0,0.0\n1,0.25\n2,-0.125\n3,0.03125", "0", 16000),
         ("Measured on 3 May\nphone\n0\n0.25\n\u22120.125\n3.125E-2\nEnd", "phone", 16000),
         ("# Sample rate: 44.1 kHz\n0.0\n0.25\n-0.125\n0.03125", "file", 44100),
         ("1 0\n2 0.25\n3 -0.125\n4 0.03125", "file", 16000),
@@ -63,14 +67,24 @@ def test_numbers_as_headers_are_not_taps(saved):
 def test_bare_zeros_that_start_a_path_are_taps(saved):
     assert read(saved("0\n0\n0.25\n-0.125"))[0][1] == [0, 0, 0.25, -0.125]
     assert read(saved("0\n0.25\n-0.125\n0"))[0][1] == [0, 0.25, -0.125, 0]
-    assert read(saved("0,0\n0.25,0.5\n-0.125,0.1"))[0][1] == [0, 0.25, -0.125]
+    assert read(saved("0,0\n0,0\n0.25,0.5\n-0.125,0.1"))[0][1] == [0, 0, 0.25, -0.125]
+    assert read(saved("0,0,0.25,-0.125"))[0][1] == [0, 0, 0.25, -0.125]
 
 
 @pytest.mark.parametrize(
-    "text", ["0\n0.25\n-0.125", "# fs = 8000\n0\n0.25\n-0.125", "1\n0\n0.25", "3,1\n0.1,0.2\n-0.1,0.3"]
+    "text",
+    [
+        "0\n0.25\n-0.125",
+        "# fs = 8000\n0\n0.25\n-0.125",
+        "1\n0\n0.25",
+        "3,1\n0.1,0.2\n-0.1,0.3",
+        "0,0\n0.1,0.2\n-0.1,0.3",
+        "0,1\n1,0.2\n2,-0.1\n3,0.1",
+        "0,0.25,-0.125",
+    ],
 )
 def test_a_number_that_may_be_a_header_or_a_tap_is_refused(saved, text):
-    with pytest.raises(InputError, match="could be the first tap, or a header"):
+    with pytest.raises(InputError, match="could be the first tap, or a label"):
         read(saved(text))
 
 
