@@ -1,11 +1,12 @@
 """The command line. Each command is one call into the API, and prints what came of it."""
 
+import io
 import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -49,7 +50,11 @@ def build(
     if built.stale:
         raise StapesError(f"{built.folder} is stale; a build would change {', '.join(built.stale)}")
     _notes(built.design.notes)
-    print(*summary.design_lines(built.design), f"Firmware: {built.folder}", sep="\n")
+    print(
+        *summary.design_lines(built.design),
+        f"{'Up to date' if check else 'Firmware'}: {built.folder}",
+        sep="\n",
+    )
 
 
 @app.command()
@@ -227,6 +232,8 @@ def _notes(notes: Iterable[str]) -> None:
 def main() -> None:
     # Unwind on a kill as on Ctrl-C, so that a half-made output is undone.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A label or file name that the terminal's encoding lacks must not fail a command that has done its work.
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app(prog_name="stapes")
     except (StapesError, OSError) as error:

@@ -39,7 +39,8 @@ def read_audiogram(path: Path, listener: str | None = None, ear: str | None = No
     if listener is None:
         if len({(name or "").casefold() for name in names}) > 1:
             raise InputError(
-                f"{path}: holds {len(names)} listeners; set fitting.listener to one of {choices}"
+                f"{path}: holds {len(names)} listeners; "
+                f"set fitting.listener (or fit's --listener) to one of {choices}"
             )
     elif names == [None]:
         notes.append(f"The file names no listener; it is taken to be of {quoted(listener)}.")
@@ -48,21 +49,23 @@ def read_audiogram(path: Path, listener: str | None = None, ear: str | None = No
         # pandas writes a column of numbers as 51626.0
         ears = [found for found in ears if (found.listener or "").casefold() in (wanted, f"{wanted}.0")]
         if not ears:
-            raise InputError(f"{path}: fitting.listener is {quoted(listener)}, but the file holds {choices}")
+            raise InputError(
+                f"{path}: the chosen listener is {quoted(listener)}, but the file holds {choices}"
+            )
 
     sides = [found.side for found in ears]
     side = None if ear is None else side_named(ear)
     if ear is not None and side is None:
-        raise InputError(f"{path}: fitting.ear is {quoted(ear)}; it must be 'left' or 'right'")
+        raise InputError(f"{path}: the chosen ear is {quoted(ear)}; it must be 'left' or 'right'")
     if len(set(sides)) < len(sides) or (None in sides and sides[1:]):
         fault = next((found.fault for found in ears if found.fault), None)
         raise InputError(fault or f"{path}: holds several audiograms that no listener or ear tells apart")
     if side is None and sides[1:]:
-        raise InputError(f"{path}: holds both ears; set fitting.ear to 'left' or 'right'")
+        raise InputError(f"{path}: holds both ears; set fitting.ear (or fit's --ear) to 'left' or 'right'")
     if side and sides == [None]:
         notes.append(f"The file names no ear; it is taken to be the {side}.")
     elif side and side not in sides:
-        raise InputError(f"{path}: fitting.ear is '{side}', but the file holds only the {sides[0]} ear")
+        raise InputError(f"{path}: the chosen ear is '{side}', but the file holds only the {sides[0]} ear")
     chosen = ears[sides.index(side) if side in sides else 0]
     found = audiogram_of(chosen)
     return Audiogram(

@@ -37,6 +37,12 @@ def test_a_new_project_verifies_as_it_is(tmp_path):
     assert not re.search(r"(src|href)=\"(?!data:)", html)
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    result = cli("new", "نعم", cwd=tmp_path)
+    assert result.returncode == 0 and r"\u0646" in result.stdout
+
+
 def test_the_example_is_the_starter(tmp_path):
     for file in stapes.new(tmp_path).iterdir():
         assert (ROOT / "examples/hearing-aid" / file.name).read_bytes() == file.read_bytes()

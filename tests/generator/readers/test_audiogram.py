@@ -67,8 +67,8 @@ def test_notes_name_a_slip_and_held_frequencies(saved):
 @pytest.mark.parametrize(
     ("text", "choice", "message"),
     [
-        ("id,250,500\nA,1,2\nB,3,4", {}, "fitting.listener to one of 'A', 'B'"),
-        ("id,250,500\nA,1,2", {"listener": "B"}, "fitting.listener is 'B'.*'A'"),
+        ("id,250,500\nA,1,2\nB,3,4", {}, "fitting.listener.*to one of 'A', 'B'"),
+        ("id,250,500\nA,1,2", {"listener": "B"}, "chosen listener is 'B'.*'A'"),
         ("Hz,left,right\n250,1,2\n500,3,4", {}, "both ears; set fitting.ear"),
         ("Hz,left\n250,1\n500,3", {"ear": "right"}, "only the left ear"),
         ("Left ear\nHz,dB\n250,1\n500,3", {"ear": "right"}, "only the left ear"),
