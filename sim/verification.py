@@ -119,14 +119,18 @@ def verify_firmware(
 
 def _add_recognition_costs(result: Verification) -> None:
     """The audio interrupt can come at the recogniser's deepest, so their stacks add too."""
+    recogniser = result.design.recogniser
+    assert recogniser
     for build in result.builds:
         if (audio := build.costs) and (words := result.recognition.costs.get(build.target)):
             cycles_per_second = audio.cycles_per_second + words.cycles_per_second
+            # A word is decoded in one poll, which must end before the buffer of 10 ms hops is full.
+            polling_hz = audio.cycles_per_second + words.worst_poll_cycles * 100 // recogniser.buffer_hops
             build.costs = replace(
                 audio,
                 instructions_per_second=audio.instructions_per_second + words.instructions_per_second,
                 cycles_per_second=cycles_per_second,
-                lowest_clock_hz=max(audio.lowest_clock_hz, cycles_per_second),
+                lowest_clock_hz=max(audio.lowest_clock_hz, cycles_per_second, polling_hz),
                 stage_cycles_per_second=audio.stage_cycles_per_second
                 | {"recogniser": words.cycles_per_second},
                 stack_bytes=audio.stack_bytes + words.stack_bytes,

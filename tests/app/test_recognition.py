@@ -109,6 +109,9 @@ def test_verify_reports_on_the_users_words(tmp_path):
     report = stapes.verify(tmp_path, words=index)
     facts, page = json.loads(report.json.read_text()), report.html.read_text()
     assert report.passed and facts["targets"]["cortex-m4"]["instructions_per_second"] > 1e6
+    poll_cycles = facts["recognition"]["costs"]["cortex-m4"]["worst_poll_cycles"]
+    assert facts["targets"]["cortex-m4"]["lowest_clock_hz"] > poll_cycles / 0.25
+    assert "<h2>Words" in page and "longest decoding" in page
     second = facts["recognition"]["speakers"][1]
     assert {(0, 0), (1, 0)} < set(zip(second["said"], second["recognised"], strict=True))
     assert "1 errors in 8 clips" in page and "Error against words heard" in page and "<b>$x" not in page
