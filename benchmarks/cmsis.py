@@ -53,11 +53,11 @@ class Build:
 
     def start(self, files: Sequence[str], harness: Path, workdir: Path) -> EmulatedProgram:
         """Link a harness with files of the peer, named from its Source folder, and start the program."""
-        toolchain = Toolchain(self.target, _gcc(self.target.isa) if self.name.startswith("gcc") else None)
+        toolchain = Toolchain(self.target, gcc(self.target.isa) if self.name.startswith("gcc") else None)
         flags = self._flags()
         objects = [_cached_object(toolchain, _sources() / "Source" / file, flags) for file in files]
         # newlib's tuned memcpy and memset, on the cores that have them.
-        if libc := Toolchain(self.target, _gcc(self.target.isa)).library("libc.a"):
+        if libc := Toolchain(self.target, gcc(self.target.isa)).library("libc.a"):
             objects.append(libc)
         program = build_program(
             [], [harness, *objects], [], self.target, workdir, compiler=toolchain.compiler, flags=flags
@@ -69,8 +69,7 @@ class Build:
         include = [_sources() / "Include", _sources() / "PrivateInclude", HERE]
         return [
             *self.options.split(),
-            # Freestanding, each pair of samples that it reads would be a call to memcpy.
-            *("-std=gnu11", "-fhosted", "-fbuiltin", "-idirafter", str(_newlib_headers())),
+            *hosted(),
             *(f"-I{folder}" for folder in include),
             *(["-DARM_MATH_LOOPUNROLL"] if self.unroll else []),
         ]
@@ -79,6 +78,11 @@ class Build:
 def builds(target: Target) -> list[Build]:
     choices = OPTIMISATIONS | (RV32_OPTIMISATIONS if target.isa == "rv32" else {})
     return [Build(target, *choice, unroll) for choice in choices.items() for unroll in (True, False)]
+
+
+def hosted() -> list[str]:
+    """Flags for a peer. Freestanding, each pair of samples that it reads would be a call to memcpy."""
+    return ["-std=gnu11", "-fhosted", "-fbuiltin", "-idirafter", str(_newlib_headers())]
 
 
 def _cached_object(toolchain: Toolchain, source: Path, flags: Sequence[str]) -> Path:
@@ -109,7 +113,7 @@ def _sources() -> Path:
     return SOURCES
 
 
-def _gcc(isa: str) -> str:
+def gcc(isa: str) -> str:
     if not shutil.which(GCC[isa]):
         raise InputError(f"{GCC[isa]} is missing, and without it the peer's best build may be missed")
     return GCC[isa]
@@ -118,7 +122,7 @@ def _gcc(isa: str) -> str:
 @cache
 def _newlib_headers() -> Path:
     """They serve every core and compiler, since the peer takes only declarations from them."""
-    command = [_gcc("thumb"), "-E", "-xc", "-"]
+    command = [gcc("thumb"), "-E", "-xc", "-"]
     output = subprocess.run(command, input="#include <newlib.h>", capture_output=True, text=True).stdout
     if not (found := re.search(r'"(.+)newlib\.h"', output)):
         raise InputError(f"{GCC['thumb']} has no newlib, whose headers the peer needs")
