@@ -65,7 +65,14 @@ def costs(target: Target, sound: Samples) -> Iterator[tuple[float, float, str]]:
             (folder / "speexdsp_config_types.h").write_text(TYPES, "utf-8")
             (folder / "harness.c").write_text(HARNESS, "utf-8")
             files = [folder / "harness.c", *(_sources() / "libspeexdsp" / f"{file}.c" for file in FILES)]
-            flags = [*options.split(), *cmsis.hosted(), "-DFIXED_POINT", "-DUSE_KISS_FFT", "-DEXPORT=", *QUIET]
+            flags = [
+                *options.split(),
+                *cmsis.hosted(),
+                "-DFIXED_POINT",
+                "-DUSE_KISS_FFT",
+                "-DEXPORT=",
+                *QUIET,
+            ]
             include, compiler = [folder, _sources() / "include"], gcc if name.startswith("gcc") else None
             with build_program(
                 [], files + libraries, include, target, folder, compiler=compiler, flags=flags

@@ -6,6 +6,7 @@ from importlib.resources import files
 import numpy as np
 
 from stapes.targets import Target
+from stapes.targets.matrix_plan import plan_products
 
 from .arrays import Ints
 from .render import render
@@ -22,12 +23,21 @@ class Matrix:
     table: Ints  # rows x columns, |entry| <= 32767
     shift: int
     vector_peak: int = 32768  # no element of the vector is larger in magnitude
+    sum_peak: int | None = None  # a tighter bound on each row's sum, where the elements depend on each other
+
+    @property
+    def bound(self) -> int:
+        """On any row's sum, before the shift."""
+        return self.sum_peak or int(np.abs(self.table.astype(np.int64)).sum(axis=1).max()) * self.vector_peak
+
+    @property
+    def wide(self) -> bool:
+        return self.bound >= 2**31
 
 
 def matrix_code(matrix: Matrix, target: Target) -> str:
     """The body of a private header that defines `<name>_rows`."""
-    table = matrix.table.astype(np.int64)
-    bound = int(np.abs(table).sum(axis=1).max()) * matrix.vector_peak
+    table, bound, wide = matrix.table.astype(np.int64), matrix.bound, matrix.wide
     if np.abs(table).max() > 32767:
         raise ValueError(f"{matrix.name}: an entry is beyond +-32767")
     if table.shape[1] > MAX_COLUMNS:
@@ -39,7 +49,6 @@ def matrix_code(matrix: Matrix, target: Target) -> str:
 
     table = np.pad(table, ((0, -len(table) % ROW_GRAIN), (0, -table.shape[1] % COLUMN_GRAIN)))
     rows, columns = table.shape
-    wide = bound >= 2**31
     # A group's rows have their sums in registers together. A run is the columns of one multiplication.
     group, run = (4, 8) if target.vector_kernels else (2 if wide else 4, 2)
     table = np.pad(table, ((0, 0), (0, -columns % run)))
@@ -48,9 +57,9 @@ def matrix_code(matrix: Matrix, target: Target) -> str:
         "templates/matrix.h.j2",
         target=target,
         core_template=_core_template(target, "matrix.j2"),
+        plan_products=plan_products,
         name=matrix.name,
         shift=matrix.shift,
-        vector_peak=matrix.vector_peak,
         bound=bound,
         wide=wide,
         split=min(matrix.shift, 16),  # for cores with no carry chain: see templates/matrix.h.j2

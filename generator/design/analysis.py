@@ -65,6 +65,11 @@ class Analysis:
         return len(self.window) // self.framing.hop
 
     @property
+    def window_q16(self) -> Ints:
+        """For C that takes a hop in pairs of samples: a zero follows, if the hop is odd."""
+        return np.pad(2 * self.window_ints, (0, self.framing.hop % 2))
+
+    @property
     def floor_shift(self) -> int:
         return FLOOR_BITS - TABLE_BITS + TABLE_SHIFT
 
@@ -81,7 +86,7 @@ class Analysis:
     def tasks(self) -> tuple[Task, ...]:
         length = len(self.window)
         return (
-            Task("analysis", "frame", 1, 1, 10 * length),
+            Task("analysis", "frame", 1, 1, 8 * length),
             Task("analysis", "correlate", self.lags, LAG_GRAIN, length - self.lags / 2),
             Task("analysis", "normalise", 1, 1, 7 * self.lags),
             Task("analysis", "table", self.padded_rows, ROW_GRAIN, 1.6 * self.lags),

@@ -37,6 +37,8 @@ class Bands:
     energy_gain: float  # bounds the gain of the switched filter with its rounded taps, for any input
     wide: WideInput | None = None
 
+    grain = ROW_GRAIN
+
     @property
     def count(self) -> int:
         return self.table.shape[1]
@@ -66,8 +68,8 @@ class Bands:
     def tasks(self) -> tuple[Task, ...]:
         return (
             Task("bands", "gains", 1, 1, 9 * self.count),
-            Task("bands", "synthesise", self.padded_rows, ROW_GRAIN, 1.5 * self.count + 9),
-            Task("bands", "load", 1, 1, 2 * self.taps),
+            Task("bands", "synthesise", self.padded_rows, ROW_GRAIN, 1.45 * self.count + 6),
+            Task("bands", "load", 1, 1, 2.5 * self.taps),
         )
 
     def response(self, gains: Floats) -> Floats:

@@ -61,7 +61,10 @@ class Compression:
     @property
     def tasks(self) -> tuple[Task, ...]:
         bands, segments = self.real.slopes.shape
-        return (Task("compression", "gains", bands, 1, 60 + 14 * segments),)
+        return (
+            Task("compression", "detect", 1, 1, 14 * bands),
+            Task("compression", "gains", bands, 1, 35 + 16 * segments),
+        )
 
     def speech_gains(self, level_db_spl: float) -> Floats:
         """The band gains for speech at this overall level."""

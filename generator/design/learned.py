@@ -2,7 +2,8 @@
 not matter to it. Its last step is a sigmoid, so no weights can take a gain outside floor..1.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,7 @@ RISE_SHIFT = 9
 START_HOPS = 4  # until the frame is full, the averages are the level itself
 MIDDLE_BANDS = slice(2, 18)  # 16 of them, so that their mean is a shift
 
+LEVEL_SPAN_Q9 = 63 << 9  # from the least level that the rule takes to the greatest
 VALUE_BITS = 11  # of inputs, units and cells. An input of 1 is 4 levels, or 12 dB.
 UNIT_PEAK = 4
 SIGMOID_RANGE = 8  # to either side; a table of 257 entries spans it
@@ -70,10 +72,32 @@ class Learned:
 
     @property
     def matrices(self) -> tuple[Matrix, ...]:
-        """Their sums are Q12. A kernel's accumulator is as wide as its own table needs."""
-        peaks = {"units": 32768, "cells": UNIT_PEAK << VALUE_BITS, "outputs": UNIT_PEAK << VALUE_BITS}
-        tables = self.tables_q12 | {"cells": self.paired_cells_q12}
-        return tuple(Matrix(f"learned_{n}", tables[n][:, :-1], VALUE_BITS, peak) for n, peak in peaks.items())
+        """Their sums are Q12, or Q23 if that fits 32 bits: adding the bias then shifts them for free."""
+        tables, peak = self.tables_q12, UNIT_PEAK << VALUE_BITS
+        matrices = (
+            Matrix("learned_units", tables["units"][:, :-1], 0, sum_peak=self.unit_sum_peak),
+            Matrix("learned_cells", self.paired_cells_q12[:, :-1], 0, peak),
+            Matrix("learned_outputs", tables["outputs"][:, :-1], 0, peak),
+        )
+        return tuple(replace(matrix, shift=VALUE_BITS * matrix.wide) for matrix in matrices)
+
+    @property
+    def sum_shifts(self) -> dict[str, int]:
+        """From each matrix's sums to Q12."""
+        return {matrix.name: VALUE_BITS - matrix.shift for matrix in self.matrices}
+
+    @property
+    def unit_sum_peak(self) -> int:
+        """Inputs are differences of levels, so a unit's weights on the levels themselves sum to zero.
+
+        Its sum is largest when those of positive weight are at the top of their range, and the rest least.
+        """
+        own, mean, height = np.split(self.tables_q12["units"][:, :-1].astype(float), 3, axis=1)
+        noise = height - own - mean
+        noise[:, MIDDLE_BANDS] -= height.sum(axis=1, keepdims=True) / 16
+        positive = np.maximum(np.hstack([own, mean, noise]), 0).sum(axis=1)
+        rounding = np.abs(height.sum(axis=1))  # of the middle bands' mean
+        return math.ceil((positive * LEVEL_SPAN_Q9 + rounding).max())
 
     @property
     def sigmoid_q15(self) -> Ints:
@@ -87,13 +111,13 @@ class Learned:
 
     @property
     def tasks(self) -> tuple[Task, ...]:
-        row = 1.34 * (UNITS + CELLS)
+        row = 1.31 * (UNITS + CELLS)
         return (
             Task("learned", "inputs", 1, 1, 36 * BANDS),
-            Task("learned", "units", UNITS, ROW_GRAIN, 1.6 * INPUTS + 13),
-            Task("learned", "cells", CELLS, ROW_GRAIN // 2, 2 * row + 35),
-            Task("learned", "carry", 1, 1, 5 * CELLS),
-            Task("learned", "gains", BANDS, ROW_GRAIN, row + 33),
+            Task("learned", "units", UNITS, ROW_GRAIN, 1.33 * INPUTS + 13),
+            Task("learned", "cells", CELLS, ROW_GRAIN // 2, 2 * row + 33),
+            Task("learned", "carry", 1, 1, 4 * CELLS),
+            Task("learned", "gains", BANDS, ROW_GRAIN, row + 28),
         )
 
 

@@ -25,6 +25,7 @@ class State(NamedTuple):
     out_shift: int
     table: Ints
     gains_q14: Ints  # the rules' product so far
+    half: Ints  # the taps from the centre outwards
     taps: Ints
     history: Ints
     into_hop: Ints
@@ -44,7 +45,8 @@ def create(design: Bands, block: int, probes: Probes) -> State:
         wide.out_shift if wide else 0,
         design.matrix.table.astype(np.int32),
         gains_q14=np.full(design.count, ONE, np.int32),
-        taps=probes.array("bands", "taps", design.taps, hopwise=True),
+        half=probes.array("bands", "taps", len(design.table), hopwise=True),
+        taps=np.zeros(design.taps, np.int32),
         history=np.zeros(design.taps - 1 + design.wait_samples + step, np.int32),
         into_hop=np.zeros(1, np.int64),
         out=probes.array("bands", "out", block) if wide else np.zeros(block, np.int32),
@@ -68,7 +70,8 @@ def synthesise(state: State) -> None:
         gains[band] -= ONE // 2
     for k in range(centre + 1):
         tap = round_shift(int32(dot(state.table[k], gains)), GAIN_BITS + TABLE_BITS - state.tap_bits)
-        state.taps[centre - k] = state.taps[centre + k] = int16(tap + (k == 0) * (1 << state.tap_bits) // 2)
+        state.half[k] = int16(tap + (k == 0) * (1 << state.tap_bits) // 2)
+        state.taps[centre - k] = state.taps[centre + k] = state.half[k]
     for tap in state.taps:
         total += abs(tap)
     if total > state.absolute_sum:

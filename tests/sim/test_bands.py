@@ -129,7 +129,7 @@ def test_a_severe_loss_stays_quiet_on_measured_paths(tmp_path, data):
 @pytest.mark.parametrize(
     ("plant", "stage"),
     [
-        (("src/aid_analysis.c", r"\+ 16384", "+ 0"), "analysis first differs in levels_q9"),
+        (("src/aid_analysis.c", r"\+ 32768", "+ 0"), "analysis first differs in levels_q9"),
         (("src/aid_bands.c", r"- 8192", "- 8190"), "bands first differs in taps"),
     ],
 )

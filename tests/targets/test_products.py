@@ -59,6 +59,8 @@ MATRICES = [
     random_matrix(8, 192, 32767, 7),
     random_matrix(4, 16, 4096, 1),  # reaches 2^31 exactly
     random_matrix(2, MAX_COLUMNS, 32767, 16),
+    # For equal elements, its partial sums wrap and the whole fits.
+    Matrix("cancelling", np.repeat([[32767, -32766]], 6, axis=1), 1, sum_peak=6 * 32768),
 ]
 FRAMES = [(1, 1), (13, 16), (67, 67), (192, 64), (1024, 24)]  # length, lags
 
@@ -103,7 +105,9 @@ def check_matrix(program, command, matrix, rng):
     rows, columns = matrix.table.shape
     low, high = -matrix.vector_peak, min(matrix.vector_peak, 32767)
     vectors = [np.full(columns, low), np.full(columns, high), np.full(columns, -1)]
-    for vector in [*vectors, rng.choice([low, high], columns), rng.integers(low, high + 1, columns)]:
+    if not matrix.sum_peak:
+        vectors += [rng.choice([low, high], columns), rng.integers(low, high + 1, columns)]
+    for vector in vectors:
         expected = np.pad(matrix.table @ vector >> matrix.shift, (0, -rows % ROW_GRAIN))
         padded = np.pad(vector, (0, -columns % COLUMN_GRAIN), constant_values=low)
         check(program, command, padded, expected, ROW_GRAIN)
