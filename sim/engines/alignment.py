@@ -41,22 +41,29 @@ def _on_instruction(engine: int, address: int, size: int, memory: Any) -> None:
             call_c(memory[CALLBACK], engine, address, size)
 
 
-def checking_alignment(
-    core: Uc, flash: Section, isa: str, register: Callable[[str], int], fault: Callable[[int], Exception]
-) -> AbstractContextManager[None]:
-    """Ends by raising the `fault` for the first instruction, if any, that made such an access."""
-    rows = np.zeros((2 + len(flash.data) // 2, _ROW), np.int64)
-    value_address = rows.ctypes.data + _VALUE * rows.itemsize
-    rows.flat[[_BASE, _REG_READ, _VALUE_ADDRESS]] = flash.address, REG_READ, value_address
+class Alignment:
+    """Remembers each instruction that it has decoded, since decoding takes longer than running."""
 
-    def on_event(address: int, size: int) -> None:
-        row = rows[2 + (address - flash.address) // 2]
-        if row[_ALIGNMENT]:
-            raise fault(address)
-        row[_ALIGNMENT] = 1
-        instruction = disassemble(flash.read(address, size), isa)[0]
+    def __init__(self, core: Uc, flash: Section, isa: str, register: Callable[[str], int]) -> None:
+        self._core, self._flash, self._isa, self._register = core, flash, isa, register
+        self._rows = rows = np.zeros((2 + len(flash.data) // 2, _ROW), np.int64)
+        value_address = rows.ctypes.data + _VALUE * rows.itemsize
+        rows.flat[[_BASE, _REG_READ, _VALUE_ADDRESS]] = flash.address, REG_READ, value_address
+
+    def checking(self, fault: Callable[[int], Exception]) -> AbstractContextManager[None]:
+        """Ends by raising the `fault` for the first instruction, if any, that made such an access."""
+
+        def on_event(address: int, size: int) -> None:
+            row = self._rows[2 + (address - self._flash.address) // 2]
+            if row[_ALIGNMENT]:
+                raise fault(address)
+            row[:] = self._decode(address, size)
+
+        return hooked(self._core, self._flash, UC_HOOK_CODE, _on_instruction, self._rows, on_event)
+
+    def _decode(self, address: int, size: int) -> tuple[int, int, int]:
+        instruction = disassemble(self._flash.read(address, size), self._isa)[0]
         for pattern, alignment in _ACCESSES:
             if match := pattern.fullmatch(f"{instruction.insn_name()} {instruction.op_str}"):
-                row[:] = alignment, register(match["base"]), int(match.groupdict().get("offset", "0"), 0)
-
-    return hooked(core, flash, UC_HOOK_CODE, _on_instruction, rows, on_event)
+                return alignment, self._register(match["base"]), int(match.groupdict().get("offset", "0"), 0)
+        return 1, 0, 0

@@ -34,6 +34,10 @@ class EmulatedProgram(Program):
     def measure(self, function: str, command: int, data: bytes = b"") -> Measurement:
         """Pass a message, and count each call of `function` that it causes. Recursion is part of one call."""
 
+    def count(self, function: str, command: int, data: bytes = b"") -> Measurement:
+        """As `measure`, for code that has passed its checks: an engine may skip them."""
+        return self.measure(function, command, data)
+
     @abstractmethod
     def _whereabouts(self) -> tuple[int, int]:
         """The program counter and the return address, once the core has stopped."""

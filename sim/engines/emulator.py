@@ -16,6 +16,7 @@ from .emulated import PAGE_BYTES, PAINT, STACK_BYTES, EmulatedProgram, Measureme
 from .isa import ISAS
 
 if TYPE_CHECKING:
+    from .alignment import Alignment
     from .counter import Counter
 
 # Unmapped space lies around each region, so that overruns fault. core.ld places the program itself.
@@ -58,8 +59,14 @@ class UnicornProgram(EmulatedProgram):
 
     def measure(self, function: str, command: int, data: bytes = b"") -> Measurement:
         """Unlike `call`, this also fails on the unaligned accesses that only a real core would refuse."""
-        from .alignment import checking_alignment
 
+        def unaligned(address: int) -> StapesError:
+            return StapesError(f"{self.name}: an unaligned access, in {self._place(address)}")
+
+        with self._alignment.checking(unaligned):
+            return self.count(function, command, data)
+
+    def count(self, function: str, command: int, data: bytes = b"") -> Measurement:
         entry, counter = self._address(function), self._counter
         totals: list[tuple[int, int]] = []  # at each entry and each return
         stack_bytes = entry_sp = return_to = 0
@@ -80,17 +87,19 @@ class UnicornProgram(EmulatedProgram):
                 totals.append(counter.totals())
             return return_to or entry
 
-        def unaligned(address: int) -> StapesError:
-            return StapesError(f"{self.name}: an unaligned access, in {self._place(address)}")
-
-        aligned = checking_alignment(self._core, self._flash, self._target.isa, self._isa.register, unaligned)
-        with aligned, counter.counting(entry, on_arrival):
+        with counter.counting(entry, on_arrival):
             reply = self.call(command, data)
         if return_to:
             raise StapesError(f"{self.name}: {function} did not return to its caller")
         marks = np.array(totals, np.int64).reshape(-1, 2)
         instructions, cycles = (marks[1::2] - marks[::2]).T
         return Measurement(instructions, cycles, stack_bytes, reply)
+
+    @cached_property
+    def _alignment(self) -> "Alignment":
+        from .alignment import Alignment
+
+        return Alignment(self._core, self._flash, self._target.isa, self._isa.register)
 
     @cached_property
     def _counter(self) -> "Counter":
