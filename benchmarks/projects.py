@@ -14,7 +14,7 @@ def data():
     return Path(os.environ["STAPES_DATA"]).resolve()
 
 
-def measured_project(folder, listener, more="", max_output_db_spl=105):
+def measured_project(folder, listener, more="", max_output_db_spl=105, optimize="speed"):
     """A standard audiogram with eight measured paths. `more` continues the [feedback] section."""
     audiograms, paths = (
         json.dumps(str(data() / name))
@@ -25,6 +25,7 @@ def measured_project(folder, listener, more="", max_output_db_spl=105):
 input_full_scale_db_spl = 115
 output_full_scale_db_spl = 115
 max_output_db_spl = {max_output_db_spl}
+optimize = "{optimize}"
 [fitting]
 audiogram = {audiograms}
 listener = "{listener}"

@@ -32,7 +32,9 @@ _BUILD_FILES = (
 def emit(design: Design, target: Target) -> dict[str, bytes]:
     """The folder's files by their relative paths. The same design gives the same bytes."""
     prefix = design.device.name
-    firs = {shape.name: fir_code(shape, target, prefix) for shape in _fir_shapes(design)}
+    firs = {
+        shape.name: fir_code(shape, target, prefix, design.device.compact) for shape in _fir_shapes(design)
+    }
     recogniser, controls = design.recogniser, design.stages.controls
     extras = {"fitting": controls, "probe": design.probe, "self_test": design.self_test}
     modules = [*design.stages.names, *filter(extras.get, extras), *(recogniser.sources if recogniser else ())]
@@ -113,7 +115,9 @@ def _products(design: Design, target: Target) -> dict[str, str]:
     matrices += stages.learned.matrices if stages.learned else ()
     matrices += stages.ecss.matrices if stages.ecss else ()
     matrices += design.recogniser.matrices if design.recogniser else ()
-    kernels = {f"{matrix.name}_rows": matrix_code(matrix, target) for matrix in matrices}
+    kernels = {
+        f"{matrix.name}_rows": matrix_code(matrix, target, design.device.compact) for matrix in matrices
+    }
     if analysis := stages.analysis:
         kernels["analysis_correlate"] = correlation_code(
             "analysis", len(analysis.window), analysis.lags, target

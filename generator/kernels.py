@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from stapes.targets import Target, fir_m0plus, fir_m4, fir_m55, fir_rv32
-from stapes.targets.fir_plan import OVERREAD_SAMPLES, copying
+from stapes.targets.fir_plan import OVERREAD_SAMPLES, copying, roll_up, unroll
 
 from .render import render
 
@@ -54,12 +54,13 @@ class _Layout:
         return self.ring.bit_count() == 1
 
 
-def fir_code(shape: FirShape, target: Target, prefix: str) -> FirCode:
+def fir_code(shape: FirShape, target: Target, prefix: str, compact: bool = False) -> FirCode:
     for key, (least, most) in _LIMITS.items():
         if not least <= getattr(shape, key) <= most:
             raise ValueError(f"{shape}: {key} must be from {least} to {most}")
     layout, core = _layout(shape), _CORES.get(target.vector_kernels or target.kernels)
-    routines = core.plan(layout.taps // 2, shape.block, shape.round_bits) if core else []
+    loops = roll_up if compact else unroll
+    routines = core.plan(layout.taps // 2, shape.block, shape.round_bits, loops) if core else []
     values = {"shape": shape, "layout": layout, "p": prefix, "type": f"{prefix}_{shape.name}_fir"}
     return FirCode(
         render("templates/fir_type.h.j2", **values),

@@ -35,7 +35,7 @@ class Matrix:
         return self.bound >= 2**31
 
 
-def matrix_code(matrix: Matrix, target: Target) -> str:
+def matrix_code(matrix: Matrix, target: Target, compact: bool = False) -> str:
     """The body of a private header that defines `<name>_rows`."""
     table, bound, wide = matrix.table.astype(np.int64), matrix.bound, matrix.wide
     if np.abs(table).max() > 32767:
@@ -58,6 +58,7 @@ def matrix_code(matrix: Matrix, target: Target) -> str:
         target=target,
         core_template=_core_template(target, "matrix.j2"),
         plan_products=plan_products,
+        compact=compact,
         name=matrix.name,
         shift=matrix.shift,
         bound=bound,

@@ -79,6 +79,15 @@ class Device(Section):
     output_full_scale_db_spl: Level | None = None
     max_output_db_spl: Level = 105
     self_test: bool = False
+    optimize: Annotated[Literal["speed", "size"], _any_case] = "speed"
+
+    @property
+    def compact(self) -> bool:
+        return self.optimize == "size"
+
+    @property
+    def compiler_flag(self) -> str:
+        return "-Os" if self.compact else "-O2"
 
     @property
     def full_scale_db_spl(self) -> float:

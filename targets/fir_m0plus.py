@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .fir_plan import Assembly, Core, Passes, Routine, Unrolling, routines, split_block, unroll
+from .fir_plan import Assembly, Core, Passes, Routine, Unroll, Unrolling, routines, split_block
 
 # For each pair of outputs: the even one's own sum, the odd one's, and the sum that they share.
 _SUMS = (("r8", "r9", "r10"), ("r11", "r12", "lr"))
@@ -38,7 +38,7 @@ def _walk_taps(asm: Assembly, loop: Unrolling, index: str, write_step: Callable[
         _branch_unless_equal(asm, 2)
 
 
-def _one_output(steps: int, passes: Passes) -> Assembly:
+def _one_output(steps: int, passes: Passes, unroll: Unroll) -> Assembly:
     """Loads whole words, two at a time. A window that starts in the middle of one has a walk of its own."""
     asm, loop = Assembly(), unroll(steps, 8 if passes.is_remainder else 17, 2)
 
@@ -95,7 +95,7 @@ def _one_output(steps: int, passes: Passes) -> Assembly:
     return asm
 
 
-def _four_outputs(steps: int, passes: Passes) -> Assembly:
+def _four_outputs(steps: int, passes: Passes, unroll: Unroll) -> Assembly:
     """Compute four outputs a pass, and store `passes.width` of them."""
     asm = Assembly()
     (even0, odd0, shared0), (even1, odd1, shared1) = _SUMS
@@ -146,7 +146,7 @@ def _four_outputs(steps: int, passes: Passes) -> Assembly:
     asm("ldrsh r5, [r0, r2]")
     asm("subs r3, r3, r4", "x0 - x1")
     asm("subs r5, r5, r4", "x2 - x1")
-    _walk_taps(asm, unroll(steps, 9 if passes.is_remainder else 17), "r2", step)
+    _walk_taps(asm, unroll(steps, 9 if passes.is_remainder else 17, 1), "r2", step)
     asm.comment("each output is its own sum plus its pair's")
     for n in range(passes.width):
         asm(f"mov r{4 + n}, {_SUMS[n // 2][n % 2]}")
@@ -168,12 +168,12 @@ def _four_outputs(steps: int, passes: Passes) -> Assembly:
     return asm
 
 
-def _routine(steps: int, passes: Passes) -> Assembly:
-    return _one_output(steps, passes) if passes.width == 1 else _four_outputs(steps, passes)
+def _routine(steps: int, passes: Passes, unroll: Unroll) -> Assembly:
+    return _one_output(steps, passes, unroll) if passes.width == 1 else _four_outputs(steps, passes, unroll)
 
 
-def _plan(steps: int, block: int, _round_bits: int) -> list[Routine]:
-    return routines(_routine, steps, split_block(block, 4))
+def _plan(steps: int, block: int, _round_bits: int, unroll: Unroll) -> list[Routine]:
+    return routines(_routine, steps, split_block(block, 4), unroll)
 
 
 CORE = Core("targets/cortex-m0plus/fir.h.j2", _plan)

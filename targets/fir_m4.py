@@ -2,14 +2,14 @@
 
 from math import lcm
 
-from .fir_plan import Assembly, Core, Passes, Routine, split_block, unroll
+from .fir_plan import Assembly, Core, Passes, Routine, Unroll, split_block
 
 # r0: window, r1: taps, r2: out, or the loop's count. Operands come first: their loads are then 16-bit.
 _FREE = ("r3", "r4", "r5", "r6", "r7", "r8", "r9", "r10", "r11", "r12", "lr")
 _CODE_BYTES = 850
 
 
-def _one_output(steps: int) -> Assembly:
+def _one_output(steps: int, unroll: Unroll) -> Assembly:
     loop = unroll(steps, _CODE_BYTES // 12, 2)
     asm = Assembly(inline_with=("r4", "r5", "r6", "r12", *(["r8", "cc"] if loop.turns else [])))
 
@@ -34,7 +34,9 @@ def _one_output(steps: int) -> Assembly:
     return asm
 
 
-def _write_passes(asm: Assembly, steps: int, passes: Passes, round_bits: int, follows: bool) -> int:
+def _write_passes(
+    asm: Assembly, steps: int, passes: Passes, round_bits: int, follows: bool, unroll: Unroll
+) -> int:
     """Returns the registers that it takes. If more passes follow, it leaves r0 to r2 ready for them."""
     width, out_bytes = passes.width, 2 if round_bits else 4
     reach = (width - 1) // 2  # sample words that a step needs beyond its first
@@ -120,11 +122,13 @@ def _write_passes(asm: Assembly, steps: int, passes: Passes, round_bits: int, fo
     return len(samples + taps + sums)
 
 
-def _plan(steps: int, block: int, round_bits: int) -> list[Routine]:
+def _plan(steps: int, block: int, round_bits: int, unroll: Unroll) -> list[Routine]:
     if block == 1:
-        return [Routine(0, 0, _one_output(steps))]
+        return [Routine(0, 0, _one_output(steps, unroll))]
     split, body, asm = split_block(block, 6), Assembly(), Assembly()
-    used = max(_write_passes(body, steps, passes, round_bits, passes is not split[-1]) for passes in split)
+    used = max(
+        _write_passes(body, steps, passes, round_bits, passes is not split[-1], unroll) for passes in split
+    )
     saved = ", ".join(register for register in _FREE[1:used] if register not in ("r12", "lr"))
     asm(f"push {{{saved}, lr}}")
     asm("sub sp, #8")

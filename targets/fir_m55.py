@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import ceil
 
-from .fir_plan import Assembly, Core, Passes, Routine, routines, split_block, unroll
+from .fir_plan import Assembly, Core, Passes, Routine, Unroll, routines, split_block
 
 _LANES = 8
 # r1: taps, r3: window, r5: out, r7: the end of out, r9: the loop's count, r11: the passes left in a group.
@@ -96,7 +96,7 @@ def _store(asm: Assembly, sums: list[str], base: str, offset: int) -> None:
         asm(f"{'strd' if len(pair) == 2 else 'str'} {', '.join(pair)}, [{base}, #{offset + 4 * n}]")
 
 
-def _routine(steps: int, passes: Passes) -> Assembly:
+def _routine(steps: int, passes: Passes, unroll: Unroll) -> Assembly:
     vectors, lacking = ceil(2 * steps / _LANES), -2 * steps % _LANES
     if passes.width == 1 and not lacking and vectors <= 2 * _MAX_VECTORS:
         return _dot_product(vectors)
@@ -173,12 +173,12 @@ def _routine(steps: int, passes: Passes) -> Assembly:
     return asm
 
 
-def _plan(steps: int, block: int, _round_bits: int) -> list[Routine]:
+def _plan(steps: int, block: int, _round_bits: int, unroll: Unroll) -> list[Routine]:
     if 2 * steps > _MAX_HELD * _LANES:
-        return routines(_routine, steps, _split(block))
+        return routines(_routine, steps, _split(block), unroll)
     count, rest = divmod(block, width := 4 * _LANES)
     split = [Passes(0, width, count), Passes(block - rest, rest, 1)]
-    return routines(_routine, steps, [passes for passes in split if passes.width * passes.count])
+    return routines(_routine, steps, [passes for passes in split if passes.width * passes.count], unroll)
 
 
 CORE = Core("targets/cortex-m55/fir.h.j2", _plan, samples_a_move=_LANES)

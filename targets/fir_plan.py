@@ -60,26 +60,6 @@ class Routine:
 
 
 @dataclass(frozen=True)
-class Core:
-    template: str  # explains the inner loop
-    # From the steps, the block's length, and the bits to round off. All of the routines round, or none.
-    plan: Callable[[int, int, int], list[Routine]]
-    samples_a_move: int = 1  # that one load or store takes, at any even address
-
-
-def routines(write: Callable[[int, Passes], Assembly], steps: int, split: list[Passes]) -> list[Routine]:
-    """One for each width."""
-    return [Routine(passes.first, passes.last, write(steps, passes)) for passes in split]
-
-
-def split_block(block: int, max_width: int) -> list[Passes]:
-    """The fewest passes, of about equal width. All but the last are even, which keeps words aligned."""
-    width = min(block, 2 * ceil(block / ceil(block / max_width) / 2))
-    count, rest = divmod(block, width)
-    return [Passes(0, width, count)] + ([Passes(block - rest, rest, 1)] if rest else [])
-
-
-@dataclass(frozen=True)
 class Unrolling:
     head: range  # steps that run once; the first starts the sums
     body: range  # steps of the loop's first turn; empty if there is no loop
@@ -91,7 +71,7 @@ class Unrolling:
         return 4 * len(self.body) * self.turns
 
 
-def unroll(steps: int, max_written: int, period: int = 1) -> Unrolling:
+def unroll(steps: int, max_written: int, period: int) -> Unrolling:
     """The fewest turns with at most `max_written` steps of code, if registers rotate with `period`."""
     if steps <= max_written:
         return Unrolling(range(steps), range(0), 0)
@@ -102,6 +82,36 @@ def unroll(steps: int, max_written: int, period: int = 1) -> Unrolling:
         if head + length <= max_written:
             options.append(Unrolling(range(head), range(head, head + length), turns))
     return min(options, key=lambda option: (option.turns, option.body.stop))
+
+
+def roll_up(steps: int, _max_written: int, period: int) -> Unrolling:
+    """For the least flash: a loop of about as few steps as the registers' rotation allows."""
+    return unroll(steps, 2 * max(period, 2), period)
+
+
+Unroll = Callable[[int, int, int], Unrolling]  # one of the two above
+
+
+@dataclass(frozen=True)
+class Core:
+    template: str  # explains the inner loop
+    # From the steps, the block's length, and the bits to round off. All of the routines round, or none.
+    plan: Callable[[int, int, int, Unroll], list[Routine]]
+    samples_a_move: int = 1  # that one load or store takes, at any even address
+
+
+def routines(
+    write: Callable[[int, Passes, Unroll], Assembly], steps: int, split: list[Passes], unroll: Unroll
+) -> list[Routine]:
+    """One for each width."""
+    return [Routine(passes.first, passes.last, write(steps, passes, unroll)) for passes in split]
+
+
+def split_block(block: int, max_width: int) -> list[Passes]:
+    """The fewest passes, of about equal width. All but the last are even, which keeps words aligned."""
+    width = min(block, 2 * ceil(block / ceil(block / max_width) / 2))
+    count, rest = divmod(block, width)
+    return [Passes(0, width, count)] + ([Passes(block - rest, rest, 1)] if rest else [])
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from math import ceil
 
-from .fir_plan import Assembly, Core, Passes, Routine, Unrolling, routines, split_block, unroll
+from .fir_plan import Assembly, Core, Passes, Routine, Unroll, Unrolling, routines, split_block
 
 # a0: window, a1: taps, a2: out, or where the loop ends. Those that need no saving come first.
 _SCRATCH = ("a3", "a4", "a5", "a6", "a7", *(f"t{n}" for n in range(7)))
@@ -29,7 +29,7 @@ def _walk_taps(
         asm(f"bne {taps}, {end}, 2b")
 
 
-def _one_output(steps: int, passes: Passes) -> Assembly:
+def _one_output(steps: int, passes: Passes, unroll: Unroll) -> Assembly:
     asm = Assembly(inline_with=("a4", "a5", "t0", "t1", "t2"))
 
     def write_step(step: int) -> None:
@@ -43,11 +43,11 @@ def _one_output(steps: int, passes: Passes) -> Assembly:
             asm("add %[sum], %[sum], a4")
         asm(f"add %[sum], {'%[sum]' if step else 'a4'}, a5")
 
-    _walk_taps(asm, unroll(steps, 16 if passes.is_remainder else 32), write_step, "%[x]", "%[h]", "t2")
+    _walk_taps(asm, unroll(steps, 16 if passes.is_remainder else 32, 1), write_step, "%[x]", "%[h]", "t2")
     return asm
 
 
-def _output_pairs(steps: int, passes: Passes) -> Assembly:
+def _output_pairs(steps: int, passes: Passes, unroll: Unroll) -> Assembly:
     """Compute whole pairs of outputs a pass, and store `passes.width` of them."""
     pairs = ceil(passes.width / 2)
     kept = max(pairs - 1, 1)  # the newest operand takes the oldest one's register
@@ -129,12 +129,12 @@ def _output_pairs(steps: int, passes: Passes) -> Assembly:
     return asm
 
 
-def _routine(steps: int, passes: Passes) -> Assembly:
-    return _one_output(steps, passes) if passes.width == 1 else _output_pairs(steps, passes)
+def _routine(steps: int, passes: Passes, unroll: Unroll) -> Assembly:
+    return _one_output(steps, passes, unroll) if passes.width == 1 else _output_pairs(steps, passes, unroll)
 
 
-def _plan(steps: int, block: int, _round_bits: int) -> list[Routine]:
-    return routines(_routine, steps, split_block(block, 8))
+def _plan(steps: int, block: int, _round_bits: int, unroll: Unroll) -> list[Routine]:
+    return routines(_routine, steps, split_block(block, 8), unroll)
 
 
 CORE = Core("targets/rv32imc/fir.h.j2", _plan)

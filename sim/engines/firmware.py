@@ -112,9 +112,7 @@ class Firmware:
         stretch = typical[: (rate // 16 // block + 1) * block]
         self.reset()
         self.process(stretch)
-        cycles = sum(
-            self._program.measure(function, _PROCESS, m).cycles.sum() for m in self._messages(stretch)
-        )
+        cycles = sum(self._program.count(function, _PROCESS, m).cycles.sum() for m in self._messages(stretch))
         return round(cycles * rate / len(stretch))
 
     def _messages(self, heard: Samples) -> Iterator[bytes]:
@@ -138,7 +136,14 @@ def start_firmware(
         harness.write_text(render("templates/harness.c.j2", design=design, probes=probes, **names))
         sources, include = sorted((folder / "src").glob("*.c")), [folder / "include"]
         with build_program(
-            sources, [harness], include, target, Path(scratch), compiler=compiler, sanitize=sanitize
+            sources,
+            [harness],
+            include,
+            target,
+            Path(scratch),
+            compiler=compiler,
+            sanitize=sanitize,
+            flags=[design.device.compiler_flag],
         ) as program:
             yield Firmware(program, design.device, probes)
 

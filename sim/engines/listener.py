@@ -116,7 +116,14 @@ def start_compiled(
         harness.write_text(render("templates/recogniser_harness.c.j2", **values))
         sources, include = sorted((folder / "src").glob("*.c")), [folder / "include", folder / "src"]
         with build_program(
-            sources, [harness], include, target, Path(scratch), compiler=compiler, sanitize=sanitize
+            sources,
+            [harness],
+            include,
+            target,
+            Path(scratch),
+            compiler=compiler,
+            sanitize=sanitize,
+            flags=[design.device.compiler_flag],
         ) as program:
             yield CompiledListener(design, program)
 

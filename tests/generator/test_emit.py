@@ -10,8 +10,11 @@ import stapes
 from stapes.generator.emit import emit
 from stapes.generator.output import write_folder
 from stapes.generator.spec import Require
+from stapes.sim.checks.exactness import replay
 from stapes.sim.engines.elf import Elf
+from stapes.sim.engines.firmware import start_firmware
 from stapes.sim.engines.toolchain import WARNINGS, Toolchain
+from stapes.sim.fixed.chain import FixedModel
 from stapes.sim.trials import speech
 from stapes.sim.verification import verify_firmware
 from stapes.targets import all_targets
@@ -67,6 +70,25 @@ def test_it_needs_no_library_and_keeps_no_globals(starter, tmp_path, compiler, t
         assert not elf.mutable_globals()
         assert all(name.startswith("aid_") for name in elf.undefined_symbols() | elf.exported_symbols())
         assert not re.search(r"\b(float|double)\b", source.read_text())
+
+
+def test_optimising_for_size_keeps_the_samples_in_less_flash(tmp_path):
+    designs = [
+        stapes.design(project(tmp_path / goal, device={"optimize": goal}, enhancement={}, compression={}))
+        for goal in ("speed", "size")
+    ]
+    assert (
+        designs[0].stages.controls.device_id == designs[1].stages.controls.device_id
+    )  # so fittings carry over
+    passage, flash_bytes = FixedModel(designs[0]).process(speech(designs[0], 0.5, 90), traced=True), []
+    for design in designs:
+        folder, probes = firmware(design, tmp_path / design.device.optimize / "c"), FixedModel(design).probes
+        with start_firmware(folder, design, probes, all_targets()["cortex-m4"]) as compiled:
+            compiled.reset()
+            replay(compiled, passage, probes)
+            flash_bytes.append(compiled.costs(passage.heard[:16], passage.heard[:16], {}).flash_bytes)
+    assert flash_bytes[1] < 0.85 * flash_bytes[0]
+    assert "PRIVATE -Os" in (folder / "CMakeLists.txt").read_text()
 
 
 def test_cmake_builds_the_example_and_it_equals_run(starter, tmp_path):

@@ -11,7 +11,7 @@ from stapes.generator.render import render
 from stapes.sim.engines.program import build_program
 from stapes.sim.engines.toolchain import Toolchain
 from stapes.targets import all_targets
-from stapes.targets.fir_plan import copying, split_block, unroll
+from stapes.targets.fir_plan import copying, roll_up, split_block, unroll
 
 TARGETS = all_targets()
 CORES = [name for name, target in TARGETS.items() if target.emulated]
@@ -66,8 +66,8 @@ def output_type(shape):
     return "int16" if shape.round_bits else "int32"
 
 
-def build(filters, target, folder, code_for=None, **options):
-    codes = [fir_code(shape, code_for or target, "t") for shape in filters]
+def build(filters, target, folder, code_for=None, compact=False, **options):
+    codes = [fir_code(shape, code_for or target, "t", compact) for shape in filters]
     head = "#include <stddef.h>\n#include <stdint.h>\n" + "".join(code.typedef for code in codes)
     source = "".join(code.header + SOURCE.format(**vars(s)) for code, s in zip(codes, filters, strict=True))
     harness = "".join(HARNESS.format(**vars(s), output=f"{output_type(s)}_t") for s in filters)
@@ -138,6 +138,12 @@ def test_cores_equal_convolution(name, tmp_path):
         check(program, filters)
 
 
+@pytest.mark.parametrize("name", FAMILIES)
+def test_compact_code_equals_convolution(name, tmp_path):
+    with build(EVERY, TARGETS[name], tmp_path, compact=True, flags=["-Os"]) as program:
+        check(program, EVERY)
+
+
 def test_portable_code_is_defined(tmp_path):
     with build(EVERY, TARGETS["portable"], tmp_path, sanitize=True) as program:
         check(program, EVERY)
@@ -189,9 +195,9 @@ def test_passes_cover_the_block_and_start_on_words(block, max_width):
     assert all(p.width % 2 == 0 or p.count == 1 for p in passes)
 
 
-@given(st.integers(1, 512), st.integers(12, 64), st.integers(1, 6))
-def test_unrolling_takes_each_step_once(steps, max_written, period):
-    loop = unroll(steps, max_written, period)
+@given(st.integers(1, 512), st.integers(12, 64), st.integers(1, 6), st.sampled_from([unroll, roll_up]))
+def test_unrolling_takes_each_step_once(steps, max_written, period, plan):
+    loop = plan(steps, max_written, period)
     assert len(loop.head) + len(loop.body) * loop.turns == steps
     assert len(loop.head) > 0 and len(loop.body) % period == 0
     assert len(loop.head) + len(loop.body) <= max_written

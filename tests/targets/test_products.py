@@ -69,9 +69,9 @@ def round_up(size, grain):
     return size + -size % grain
 
 
-def build(folder, target, runs_on=None, matrices=MATRICES, frames=FRAMES, flags=(), **options):
+def build(folder, target, runs_on=None, matrices=MATRICES, frames=FRAMES, flags=(), compact=False, **options):
     """One program with every kernel. The commands number the matrices, and then the frames."""
-    kernels = {f"{matrix.name}_rows": matrix_code(matrix, target) for matrix in matrices}
+    kernels = {f"{matrix.name}_rows": matrix_code(matrix, target, compact) for matrix in matrices}
     kernels |= {f"c{n}_correlate": correlation_code(f"c{n}", n, lags, target) for n, lags in frames}
     cases = "".join(f"case {i}: {name}(in, first, count, out); break;\n" for i, name in enumerate(kernels))
     (folder / "kernels.h").write_text("#include <stdint.h>\n" + "\n".join(kernels.values()))
@@ -136,6 +136,10 @@ def check_all(program):
 @pytest.mark.parametrize("name", TARGETS)
 def test_equals_numpy(name, tmp_path):
     check_all(build(tmp_path, TARGETS[name]))
+
+
+def test_compact_code_equals_numpy(tmp_path):
+    check_all(build(tmp_path, TARGETS["cortex-m4"], compact=True))
 
 
 @pytest.mark.parametrize("name", ["portable", "cortex-m4", "cortex-m55"])
