@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -97,24 +98,16 @@ def verify(
     included, in place of a new build. `compiler` is a gcc or clang to use for the targets in place of zig's.
     `words` is an index of labelled clips to test a recogniser on.
     """
-    from .report import make_report
-
     chosen = [_target(name) for name in targets]
     loaded, designed = _design(spec, progress)
+    from .report import make_report  # slow to import, so after the first sign of life
+
     folder = Path(output or loaded.file.parent / "report")
     recordings, given = [Path(file) for file in audio], Path(firmware) if firmware else None
     chosen = chosen or [_target(loaded.device.target)]
-    return make_report(
-        loaded,
-        designed,
-        chosen,
-        recordings,
-        Path(words) if words else None,
-        folder,
-        given,
-        compiler,
-        progress,
-    )
+    clips = Path(words) if words else None
+    with _simulating(progress):
+        return make_report(loaded, designed, chosen, recordings, clips, folder, given, compiler, progress)
 
 
 def run(
@@ -132,12 +125,12 @@ def run(
     `engine` is `reference`, `fixed`, `host` or a core. `path` closes the loop through the spec's path of that
     number, from 1; otherwise the path is the canceller's own model.
     """
+    designed = _design(spec, progress)[1]
     from .audio import process_file
 
-    designed = _design(spec, progress)[1]
-    return designed.notes + process_file(
-        designed, Path(source), Path(output), engine, path, channel, progress
-    )
+    with _simulating(progress):
+        notes = process_file(designed, Path(source), Path(output), engine, path, channel, progress)
+    return designed.notes + notes
 
 
 def process(
@@ -193,7 +186,8 @@ def train(
     from . import training
 
     sources, noises = [Path(index) for index in indexes], [Path(file) for file in noise]
-    return training.train(sources, Path(output), noise=noises, em=em, progress=progress)
+    with _simulating(progress):
+        return training.train(sources, Path(output), noise=noises, em=em, progress=progress)
 
 
 def train_enhancer(
@@ -232,7 +226,8 @@ def recognize(
     designed, lessons = _design(spec, progress)[1], Path(adapt) if adapt else None
     if not designed.recogniser:
         raise InputError(f"{spec}: the spec has no [recognition]")
-    return recognize_index(designed, Path(index), Path(output), lessons, engine, reject, progress)
+    with _simulating(progress):
+        return recognize_index(designed, Path(index), Path(output), lessons, engine, reject, progress)
 
 
 def sweep(
@@ -261,17 +256,25 @@ def list_targets() -> list[tuple[Target, str]]:
 
 
 def _design(spec: str | Path, progress: Progress) -> tuple[Spec, Design]:
-    from stapes.generator.design.designer import design as design_spec
     from stapes.generator.spec_file import load_spec
 
     loaded = load_spec(spec)
     progress("Designing")
+    from stapes.generator.design.designer import design as design_spec
+
     designed = design_spec(loaded)
     if designed.self_test:
         from stapes.sim.self_test import with_checksum
 
-        designed = with_checksum(designed)
+        with _simulating(progress):
+            designed = with_checksum(designed)
     return loaded, designed
+
+
+def _simulating(progress: Progress) -> AbstractContextManager[None]:
+    from stapes.sim.jit import announcing_compilation
+
+    return announcing_compilation(progress)
 
 
 def _target(name: str) -> Target:

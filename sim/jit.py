@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,3 +32,16 @@ def jit_with(**options: Any) -> Callable[[F], F]:
 
 # The models allocate nothing, so they can do without reference counts, which cost more than a block's work.
 jit = jit_with(_nrt=False, error_model="numpy")
+
+
+def announcing_compilation(progress: Callable[[str], None]) -> AbstractContextManager[None]:
+    """Says why the first run is slow. Loading from the cache says nothing."""
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: event.Event) -> None:
+            progress("Preparing the simulator: it is compiled once, on first use")
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Announcer())

@@ -95,7 +95,7 @@ def verify_firmware(
     with ExitStack() as running:
         for build in result.builds:
             core, tool = (targets["portable"], None) if build.sanitized else (targets[build.target], compiler)
-            progress(f"Compiling for {core.name if core.emulated else 'the host'}")
+            progress(f"Compiling for {core.name if core.emulated else 'the host'} (slow the first time)")
             with build.noting_fault("compiling"):
                 _check_manifest(folders[build.target], design)
                 started = start_firmware(folders[build.target], design, probes, core, tool, build.sanitized)

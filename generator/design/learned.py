@@ -4,6 +4,7 @@ not matter to it. Its last step is a sigmoid, so no weights can take a gain outs
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,7 @@ class Learned:
             "unit_peak_q11": UNIT_PEAK << VALUE_BITS,
         }
 
-    @property
+    @cached_property
     def tables_q12(self) -> dict[str, Ints]:
         return {name: quantise(table, WEIGHT_BITS) for name, table in self.weights._asdict().items()}
 

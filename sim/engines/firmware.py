@@ -143,7 +143,7 @@ def start_firmware(
             Path(scratch),
             compiler=compiler,
             sanitize=sanitize,
-            flags=[design.device.compiler_flag],
+            level=design.device.compiler_flag,
         ) as program:
             yield Firmware(program, design.device, probes)
 

@@ -123,7 +123,7 @@ def start_compiled(
             Path(scratch),
             compiler=compiler,
             sanitize=sanitize,
-            flags=[design.device.compiler_flag],
+            level=design.device.compiler_flag,
         ) as program:
             yield CompiledListener(design, program)
 

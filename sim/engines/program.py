@@ -40,6 +40,7 @@ def build_program(
     *,
     compiler: str | None = None,
     sanitize: bool = False,
+    level: str = "-O2",
     flags: Sequence[str] = (),
 ) -> Program:
     """Compile each file on its own, link them in `workdir` and start the result.
@@ -53,7 +54,7 @@ def build_program(
         raise StapesError(f"{target.name}: {missing}")
     workdir = workdir.absolute()
     workdir.mkdir(parents=True, exist_ok=True)
-    toolchain = Toolchain(target, compiler, sanitize)
+    toolchain = Toolchain(target, compiler, sanitize, level)
     if compiler:
         toolchain.check(workdir)
     shared = [*(f"-I{folder.absolute()}" for folder in include), *flags]

@@ -58,7 +58,10 @@ def test_a_path_so_strong_that_it_clips_the_microphone(tmp_path):
             ("src/aid_canceller.c", r"saturate16\(in", "(int16_t)(in"),
             "adversarial.*the canceller first differs",
         ),
-        (("src/aid_limiter.c", r"abs32\(wide\[n\]\)\)", "abs32(wide[n & ~1]))"), "the limiter first differs"),
+        (
+            ("src/aid_limiter.c", r"peak = abs32\(wide\[n\]\)", "peak = abs32(wide[n & ~1])"),
+            "the limiter first differs",
+        ),
         (
             ("src/aid_limiter.c", r"peak <= limit\)", "peak <= limit + 8)"),
             "the limiter first differs",
