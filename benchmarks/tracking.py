@@ -27,7 +27,6 @@ from projects import data
 from scipy.ndimage import maximum_filter1d
 
 import stapes
-from stapes.generator.design.shadow import EXTRA_BITS
 from stapes.sim.events import NewPath
 from stapes.sim.fixed.chain import FixedModel
 from stapes.sim.fixed.identification import identify
@@ -141,12 +140,13 @@ class Run:
         self.held = 2 ** (model.probes.block.read(ticks, "guard", "held_q17")[:, 0] / 2**17)
         self.actions = model.probes.block.read(passage.trace, "guard", "actions")[-1, 0]
         self.ticks = ticks
-        weights = np.round(model.probes.block.read(ticks, "shadow", "followed")[:, ::-1] / 2**EXTRA_BITS)
-        weights = np.pad(weights / 2**stages.shadow.frac_bits, [(0, 0), (stages.shadow.delay_samples, 0)])
+        taps = model.probes.block.read(ticks, "canceller", "fir.taps")[:, ::-1]
+        new = np.append(True, np.diff(taps, axis=0).any(axis=1))
+        weights = np.pad(taps[new] / 2**stages.shadow.frac_bits, [(0, 0), (stages.shadow.delay_samples, 0)])
         gain, path_now, modelled = (
             np.fft.rfft(x, 512) for x in (stages.compensation.taps.quantised, true, weights)
         )
-        self.loop_gain = self.held * np.abs(gain * (path_now - modelled)).max(axis=1)
+        self.loop_gain = self.held * np.abs(gain * (path_now - modelled)).max(axis=1)[np.cumsum(new) - 1]
 
 
 def level_db(out, open_out):

@@ -96,10 +96,6 @@ def _fir_shapes(design: Design) -> list[FirShape]:
         shapes.append(
             FirShape("canceller", len(canceller.taps.integers), block, canceller.delay_samples - block)
         )
-    if shadow := stages.shadow:
-        shapes.append(FirShape("emphasis", len(shadow.emphasis_q14), shadow.frame))
-        shapes.append(FirShape("shadow", shadow.taps, shadow.frame, shadow.delay_samples))
-        shapes.append(FirShape("gradient", shadow.frame, shadow.taps + shadow.taps % 2))
     if stages.compensation:
         shapes.append(FirShape("compensation", len(stages.compensation.taps.integers), block))
     if bands := stages.bands:

@@ -33,7 +33,6 @@ class Guard:
     smoothing_q12: int  # of the correlations, a tick
     # The mean square of the correlations is 1/3 for a tone. Its purity is that of one tick alone.
     tonal_q16: int  # more may be a howl
-    plain_q16: int  # less is like noise
     pure_q16: int
     audible: int  # the sum of the output's magnitudes over a tick
     overloaded: int  # the same of the canceller's output, where something before it may be clipping
@@ -77,7 +76,6 @@ def design_guard(device: Device, paths: tuple[FeedbackPath, ...], band_delay: in
     stride = max(round(rate / _SIGN_RATE_HZ), 1)
     signs = tick_blocks * block / stride
     smoothing = -math.expm1(-tick_ms / 36)
-    chance = smoothing / (2 - smoothing) / signs  # the tonality of noise
 
     energy = (stack([path.taps for path in paths]) ** 2).sum(axis=0)
     path_ms = 1000 * float(np.average(np.arange(len(energy)), weights=energy)) / rate
@@ -92,7 +90,6 @@ def design_guard(device: Device, paths: tuple[FeedbackPath, ...], band_delay: in
         lags=lags + (lags % WORD_SIGNS == 0),
         smoothing_q12=round(4096 * smoothing),
         tonal_q16=round(65536 * 0.05),
-        plain_q16=round(65536 * max(0.004, 3 * chance)),
         pure_q16=round(65536 * max(0.05, 3 / signs)),
         audible=round(16 * signs),
         overloaded=round(8192 * signs),

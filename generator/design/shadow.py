@@ -1,8 +1,8 @@
-"""The shadow: a second model of the path that always adapts, and that the canceller follows only on evidence.
+"""The shadow: it estimates all the time what the canceller leaves, and corrects the taps only on evidence.
 
-It is a block NLMS filter on emphasised signals. The emphasis takes out the bass, which makes speech
-predictable, and stresses where the path is strong, since there the gain is low and learning would be slow.
-Its weights have more fraction bits than the canceller's taps, and lie last first.
+Once a hop it compares the spectra of the canceller's output and of what was played. Each bin is scaled to
+its own level, so that the harmonics of speech count no more than the rest, and learns the faster the less it
+has heard. Taps lie last first.
 """
 
 import math
@@ -11,136 +11,177 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..spec import Device
 from .canceller import Canceller
-from .guard import Guard, log2_q9
-from .paths import FeedbackPath
+from .framing import Slice, Task, schedule
 from .taps import MAX_ABSOLUTE_SUM, MAX_TAP, quantise
 
-FRAME = 16  # samples to an update, whatever the block
-EXTRA_BITS = 8
-EMPHASIS_BITS = 14
-ROOM = 4  # the weights may grow to so many times the designed ones
-_STEP = 0.05
+LEAD_BITS = 8  # fraction bits of a correction, beyond those of the taps
+ROOM = 4  # the taps may grow to so many times the designed ones
+_WINDOW_PEAK = 0.64  # keeps a complex value under 30,000, so that no butterfly overflows
+
+
+def _ratio_q9(ratio: float) -> int:
+    return round(512 * math.log2(ratio))
 
 
 @dataclass(frozen=True)
 class Shadow:
-    start: Ints  # the canceller's taps, last first
+    start: Ints  # the designed taps
     frac_bits: int  # of those
-    delay_samples: int
-    lag: int  # of the second differences that measure the treble
-    emphasis_q14: Ints  # its magnitudes sum to under 1
-    step_q9: int  # log2 of the step, in the units of weights and samples
-    slowness: Ints  # each weight's step is halved so many times: a path changes most where it is strong
-    direction_q15: Ints  # the start, at unit length
-    boost_q12: int  # after a howl, a change in that direction counts so many times more
-    least_ratio_q9: int  # of the output's power to the error's; with less gain there is little to learn from
-    # Time constants, as shifts: of frames,
-    power_shift: int
-    tilt_shift: int
-    rise_shift: int  # of the usual ratio
-    fall_shift: int
-    # and of ticks.
-    hint_shift: int
-    evidence_shift: int
-    fast_shift: int
-    slow_shift: int
-    leak_shift: int
-    drift_shift: int  # of the sum of the weights, which the emphasis hides, back to that of the start
-    urgent_ticks: int  # the step is doubled while the guard's alert has more than this to run
-    tonal_ticks: int  # what so long a tonal sound taught is dropped at its end
-    flat_ticks: int  # after so long with no bass at the microphone, the emphasis is left out
+    delay_samples: int  # of the first
+    centre: int  # what was played is delayed by so many samples more, to where the path is strongest
+    block: int
+    hop_blocks: int
+    window_q16: Ints  # over the end of a hop
+    scale_q15: Ints  # how far each bin may be off: the path's magnitude, over 2^scale_bits steps of a tap
+    scale_bits: int
+    taper_q15: Ints  # of each tap's correction: a path changes most where it is strong
+    # Lags from the centre. A change of path shows in the core alone, a voice's pitch in the tail too.
+    core_first: int
+    core_lags: int
+    tail_first: int
+    tail_lags: int
+    first_open_hops: int  # not 0 where the gain counts on learning
+    open_hops: int  # for how long it corrects, once the gain is back
 
-    frame, extra_bits = FRAME, EXTRA_BITS
-    power_floor = 8
-    first_ratio_q9 = 4 * 512  # above the least
-    error_weight_q9 = round(512 * math.log2(3))  # in the normaliser, against the output at the usual ratio
-    bass_weight_q9 = -2 * 512  # the step halves where the differences have this share of the power
-    flat_q9 = log2_q9(3)  # the differences of white noise are 7.8 dB stronger than it
-    lead_q9 = log2_q9(6)  # the most that one tick counts
-    hint_q9 = log2_q9(2.7)  # a brief lead over the canceller that makes the guard suspicious
-    evidence_q9 = log2_q9(0.9)  # a lasting one, in noise-like sound, that shows a changed path
-    most_push_q9 = 8 * 512  # log2 of the step times the largest error: leaves a shift to round in
-    max_weight = MAX_TAP << EXTRA_BITS
+    lead_bits, max_tap, max_sum = LEAD_BITS, MAX_TAP, MAX_ABSOLUTE_SUM
+    # Time constants in hops, as shifts.
+    heard_shift, lead_shift, evidence_shift = 5, 4, 4
+    forget_shift = 2  # of what each bin has heard, at a change
+    # What a bin counts as heard already: usually, and after a howl.
+    prior_q16, alert_prior_q16 = round(65536 / 1.5), round(65536 / 3)
+    # The quarters of the correction that are applied in a hop.
+    howl_quarters, found_quarters, alert_quarters, usual_quarters = 4, 2, 2, 1
+    # Evidence is the power of the correlations over that of chance.
+    found_q9 = _ratio_q9(7)
+    contrast_q9 = _ratio_q9(7)  # of the core to the tail
+    hint_q9, hint_contrast_q9 = _ratio_q9(15), _ratio_q9(6)
+    anywhere_q9 = _ratio_q9(15)  # in the core or the tail, after long in plain sound
+    plain_hops, long_hops = 3, 40
+    again_hops = 20  # between changes
+    # The guard's measures, above which a sound is not plain.
+    plain_q16, pure_q16 = round(65536 * 0.006), round(65536 * 0.1)
+    held_plain_q16 = round(65536 * 0.12)  # while the gain is held down, there is more to gain than to lose
+    hint_tonal_q16 = round(65536 * 0.01)
 
     @property
     def taps(self) -> int:
         return len(self.start)
 
     @property
-    def no_emphasis_q14(self) -> Ints:
-        return np.pad([1 << EMPHASIS_BITS], (0, len(self.emphasis_q14) - 1))
+    def frame(self) -> int:
+        return len(self.window_q16)
 
     @property
-    def max_sum(self) -> int:
-        """Of the taps' magnitudes. The canceller's are averages of these; rounding adds under 2 to each."""
-        return MAX_ABSOLUTE_SUM - 2 * self.taps
+    def reversed_bits(self) -> Ints:
+        bits = self.frame.bit_length() - 1
+        return np.array([int(f"{i:0{bits}b}"[::-1], 2) for i in range(self.frame)])
 
     @property
-    def memory_frames(self) -> int:
-        """Until a sample has left the filter."""
-        return (self.delay_samples + self.taps) // FRAME + 1
+    def twiddles_q14(self) -> Ints:
+        """Cosines and sines in turn, over three quarters of a circle."""
+        turns = np.exp(2j * np.pi * np.arange(3 * self.frame // 4) / self.frame)
+        return quantise(turns.view(float), 14)
+
+    @property
+    def spans(self) -> list[int]:
+        """Of the FFT's passes of radix 4. Where the first is 2, a pass of radix 2 comes before."""
+        return [1 << bits for bits in range(self.frame.bit_length() - 3, -1, -2)][::-1]
+
+    @property
+    def inverses(self) -> Ints:
+        """Of a number's first seven bits."""
+        return quantise(1 / np.arange(64.5, 128), 21)
+
+    @property
+    def most_apart(self) -> int:
+        """What was left is shifted up by at most so much more than what was played."""
+        return 5 + self.frac_bits - self.scale_bits
+
+    @property
+    def noise_floor_q4(self) -> int:
+        """A bin's level with about half a step of noise at the microphone, in 512ths of a step."""
+        return round(16 * 25 / math.sqrt(self.frame))
+
+    @property
+    def square_shift(self) -> int:
+        """Keeps a sum of squared correlations within 31 bits."""
+        return max(self.core_lags, self.tail_lags).bit_length()
+
+    @property
+    def chance_gain(self) -> float:
+        """From the power of the bins' products to a lag's squared correlation."""
+        return 8 / self.frame**2 / (1 - (1 - 2**-self.evidence_shift) ** 2) / 2**self.square_shift
+
+    @property
+    def chance_floor(self) -> int:
+        """Rounding makes less than this."""
+        return round(2 / self.chance_gain)
+
+    @property
+    def core_chance_q9(self) -> int:
+        return _ratio_q9(self.chance_gain * self.core_lags)
+
+    @property
+    def tail_chance_q9(self) -> int:
+        return _ratio_q9(self.chance_gain * self.tail_lags)
+
+    @property
+    def schedule(self) -> dict[int, list[Slice]]:
+        """Loading ends in the first third of a hop, before the next frame starts."""
+        frame = self.frame
+        passes = [
+            Task("shadow", f"join_{span}", span, max(16 * span // frame, 1), 15 * frame / span)
+            for span in self.spans
+        ]
+        passes = [Task("shadow", "join_pairs", frame // 2, 16, 18)] * (self.spans[0] - 1) + passes
+        tasks = [
+            Task("shadow", "load", frame, 16, 20),
+            *passes,
+            Task("shadow", "weigh", frame // 2 + 1, 2, 190),
+            Task("shadow", "reorder", frame, 16, 12),
+            *passes,
+            Task("shadow", "decide", 1, 1, 35 * self.taps + 20 * (self.core_lags + self.tail_lags)),
+        ]
+        return schedule(tasks, self.hop_blocks)
 
 
-def design_shadow(canceller: Canceller, paths: tuple[FeedbackPath, ...], guard: Guard, rate: int) -> Shadow:
-    def frames(time_ms: float) -> int:
-        return round(math.log2(time_ms * rate / 1000 / FRAME))
-
-    def ticks(time_ms: float) -> int:
-        return max(round(math.log2(time_ms / guard.tick_ms)), 1)
-
-    start, frac_bits = canceller.taps.integers[::-1], canceller.taps.frac_bits
-    slowness = _slowness(np.abs(start) + 1.0, guard.stride)
-    # Errors are kept at four times the output's scale.
-    step = _STEP / np.sum(0.5**slowness) * 2.0 ** (frac_bits + EXTRA_BITS) / 4
-    path_power = np.mean([np.sum(path.taps**2) for path in paths])
-    tick_frames = guard.tick_ms * rate / 1000 / FRAME
+def design_shadow(canceller: Canceller, device: Device, past_certificate: bool) -> Shadow:
+    path, rate, block = canceller.taps.integers, device.sample_rate_hz, device.block_samples
+    frame = 2 ** math.ceil(math.log2(max(2 * len(path), 0.0055 * rate)))
+    hop_blocks = max(round(1.5 * frame / block), math.ceil(frame / block))
+    centre = round(np.average(np.arange(len(path)), weights=path**2.0 + 1e-9))
+    core, tail_first, tail_end = (round(time_ms * rate / 1000) for time_ms in (0.63, 0.88, 3))
+    core_first, hops_a_second = max(-core, -centre), rate / block / hop_blocks
+    magnitudes = _magnitudes(path, frame)
+    scale_bits = int(magnitudes.max()).bit_length()
     return Shadow(
-        start,
-        frac_bits,
+        path[::-1],
+        canceller.taps.frac_bits,
         canceller.delay_samples,
-        guard.stride,
-        _emphasis(canceller.taps.real, guard.stride),
-        step_q9=round(512 * math.log2(step)),
-        slowness=slowness,
-        direction_q15=quantise(start / max(float(np.linalg.norm(start)), 1), 15).clip(-MAX_TAP, MAX_TAP),
-        # A short filter converges within a tick, and a boost would make it overshoot.
-        boost_q12=round(4096 * min(6, len(start) ** 2 / 48 / tick_frames)),
-        # A loop gain of 1/2, against an error's power that is taken as its sum of magnitudes, squared.
-        least_ratio_q9=round(512 * math.log2(0.25 / path_power / 16 * (math.pi / 2) / FRAME**2)),
-        power_shift=max(round(math.log2(len(start) / FRAME + 1)), 1),
-        tilt_shift=frames(4),
-        rise_shift=frames(1000),
-        fall_shift=frames(4000),
-        hint_shift=ticks(32),
-        evidence_shift=ticks(250),
-        fast_shift=ticks(32),
-        slow_shift=ticks(250),
-        leak_shift=ticks(64_000),
-        # A filter under a millisecond long has no freedom to spare for that.
-        drift_shift=math.ceil(math.log2(2 * np.sum(0.5**slowness))) if 1000 * len(start) >= rate else 26,
-        urgent_ticks=guard.alert_ticks - guard.ticks(3000),
-        tonal_ticks=guard.ticks(400),
-        flat_ticks=guard.ticks(1000),
+        centre,
+        block,
+        hop_blocks,
+        window_q16=quantise(_WINDOW_PEAK * np.sin(np.pi * (np.arange(frame) + 0.5) / frame), 16),
+        scale_q15=quantise(magnitudes, 15 - scale_bits).clip(max=MAX_TAP),
+        scale_bits=scale_bits,
+        taper_q15=quantise(_taper(path[::-1], round(rate / 5000)), 15).clip(max=MAX_TAP),
+        core_first=core_first,
+        core_lags=min(core + 1, len(path) - centre) - core_first,
+        tail_first=tail_first,
+        tail_lags=min(tail_end, frame // 2) - tail_first,
+        first_open_hops=round(5 * hops_a_second) * past_certificate,
+        open_hops=round(1.5 * hops_a_second),
     )
 
 
-def _emphasis(path: Floats, stride: int, order: int = 4) -> Ints:
-    """A second difference, times a short minimum-phase filter with roughly the path's magnitude."""
-    from scipy.linalg import solve_toeplitz
-
-    power = np.abs(np.fft.rfft(path, 512 * stride)) ** 2
-    power = np.convolve(np.pad(power, 8, "reflect"), np.ones(17), "valid")[:257] + 1e-20
-    lags = np.fft.irfft(1 / ((power / power.max()) ** 0.75 + 0.1))
-    shape, difference = np.append(1, -solve_toeplitz(lags[:order], lags[1 : order + 1])), [1, -2, 1]
-    shape *= (1 - 2**-10) / np.abs(np.convolve(shape, difference)).sum()  # rounding adds at most 10 steps
-    emphasis = np.zeros((order + 2) * stride + 1, np.int64)
-    emphasis[::stride] = np.convolve(quantise(shape, EMPHASIS_BITS), difference)
-    return emphasis
+def _magnitudes(path: Ints, frame: int) -> Floats:
+    """Smoothed over five bins, and at most 40 dB under their peak."""
+    power = np.convolve(np.pad(np.abs(np.fft.rfft(path, frame)) ** 2, 2, "reflect"), [1, 3, 4, 3, 1], "valid")
+    return np.sqrt((power + 1e-4 * power.max()) / 12 + 1)
 
 
-def _slowness(magnitudes: Floats, stride: int) -> Ints:
-    reach = 3 * stride
-    envelope = np.convolve(np.pad(magnitudes, reach), np.ones(2 * reach + 1), "valid")
-    share = 0.2 + 0.8 * envelope / envelope.mean()
-    return np.round(np.log2(share.max() / share)).clip(0, 4).astype(np.int64)
+def _taper(path: Ints, reach: int) -> Floats:
+    envelope = np.convolve(np.pad(np.abs(path) + 1.0, reach), np.ones(2 * reach + 1), "valid")
+    return 0.35 + 0.65 * np.sqrt(envelope / envelope.max())

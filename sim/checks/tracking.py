@@ -1,96 +1,122 @@
-"""The guard, the shadow and the canceller that follows it, against their references, tick by tick.
+"""The guard, the shadow and the canceller that it corrects, against their references.
 
-One decision taken the other way at a threshold would part the two for good. So in each tick the reference's
-measures are compared with the model's; it then decides on the model's, and starts from the model's weights.
+One decision taken the other way at a threshold would part the two for good. So the reference's measures are
+compared with the model's; it then decides on the model's, and goes on from the model's taps.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import astuple
 
 import numpy as np
 
 from stapes.generator.arrays import Floats, Ints
 from stapes.generator.design.chain import Design
-from stapes.generator.design.shadow import EXTRA_BITS, FRAME
+from stapes.generator.design.shadow import LEAD_BITS
 
 from ..fixed.chain import Passage
 from ..probes import Row
 from ..reference.chain import ReferenceModel
-from ..reference.guard import Sound
+from ..reference.guard import Mood, Sound
 
 _MEASURE_TOLERANCE_DB = -24  # of an octave, or of a correlation of 1
 _CEILING_TOLERANCE_DB = -45
-_LEARNING_TOLERANCE_DB = -24  # of the weights' change in a tick
-_CLEAR = 16  # steps. In a tick with less, the shadow mostly hears its own rounding, so it is left out
-_ROUNDING_STEPS = 3  # of a weight, in a tick
+_EVIDENCE_TOLERANCE_DB = -12  # of an octave of power
+_LEARNING_TOLERANCE_DB = -20  # of the correction that a hop brings
+_ROUNDING_STEPS = 1  # of a tap, in a hop
+
+
+class _Stretches:
+    """Cuts a trace into stretches of so many blocks, whose probes it then reads."""
+
+    def __init__(self, row: Row, blocks: int) -> None:
+        self._columns = {(probe.stage, probe.member): probe.columns for probe in row.probes}
+        self._blocks, self._rest = blocks, np.zeros((0, len(row.values)), np.int32)
+
+    def cut(self, trace: Ints) -> Iterator[None]:
+        rows = np.concatenate([self._rest, trace])
+        whole = len(rows) - len(rows) % self._blocks
+        self._rest = rows[whole:]
+        for start in range(0, whole, self._blocks):
+            self._rows = rows[start : start + self._blocks]
+            yield
+
+    def signal(self, stage: str, member: str = "out") -> Floats:
+        return self._rows[:, self._columns[stage, member]].ravel().astype(float)
+
+    def after(self, block: int, stage: str, *members: str) -> Floats:
+        return np.concatenate([self._rows[block, self._columns[stage, name]] for name in members]).astype(
+            float
+        )
 
 
 class TrackingComparison:
     """`add` takes a name, the model's values, the reference's, a scale, a tolerance and rounding steps."""
 
     def __init__(self, design: Design, reference: ReferenceModel, row: Row, add: Callable[..., None]) -> None:
-        assert design.stages.guard
-        self._reference, self._add, self._tick_blocks = reference, add, design.stages.guard.tick_blocks
-        self._columns = {(probe.stage, probe.member): probe.columns for probe in row.probes}
-        self._rows = np.zeros((0, len(row.values)), np.int32)
-        self._last_out, self._restarts = np.zeros(design.device.block_samples), 0
+        guard, shadow = design.stages.guard, design.stages.shadow
+        assert guard
+        self._reference, self._add = reference, add
+        self._ticks = _Stretches(row, guard.tick_blocks)
+        self._hops = _Stretches(row, shadow.hop_blocks if shadow else 1)
+        self._last_out, self._mood = np.zeros(design.device.block_samples), Mood(0, 0, False, False, False, 0)
 
     def see(self, passage: Passage) -> None:
-        rows = np.concatenate([self._rows, passage.trace])
-        whole = len(rows) - len(rows) % self._tick_blocks
-        for start in range(0, whole, self._tick_blocks):
-            self._tick(rows[start : start + self._tick_blocks])
-        self._rows = rows[whole:]
+        for _ in self._ticks.cut(passage.trace):
+            self._tick(self._ticks)
+        for _ in self._hops.cut(passage.trace) if self._reference.shadow else ():
+            self._hop(self._hops)
 
-    def _tick(self, rows: Ints) -> None:
-        guard, shadow, canceller = self._reference.guard, self._reference.shadow, self._reference.canceller
+    def _tick(self, tick: _Stretches) -> None:
+        guard = self._reference.guard
         assert guard
-
-        def signal(stage: str, member: str = "out") -> Floats:
-            return rows[:, self._columns[stage, member]].ravel().astype(float)
-
-        def last(stage: str, *members: str) -> Floats:
-            return np.concatenate([rows[-1, self._columns[stage, member]] for member in members]).astype(
-                float
-            )
-
-        heard, played = signal("controls"), signal("limiter", "")
-        cancelled = signal("canceller") if canceller else heard
-        if shadow and canceller:
-            scale = shadow.unit * 2**EXTRA_BITS
-            canceller.load(scale * np.floor(shadow.followed[::-1] / scale + 0.5))
-            earlier, self._last_out = np.split(np.concatenate([self._last_out, played]), [len(played)])
-            self._add("canceller", cancelled, canceller.process(heard, earlier), np.zeros(0))
-            before = np.concatenate([shadow.weights, shadow.followed]) / shadow.unit
-            shadow.listen(guard, np.array([heard, cancelled, played]))
-
+        heard, played = tick.signal("controls"), tick.signal("limiter", "")
+        cancelled = tick.signal("canceller") if self._reference.canceller else heard
         members = "level_q9", "pair_q9", "tilt_q9", "loudness", "purity_q16", "tonality_q16"
-        measures = last("guard", *members) / [512, 512, 512, 1, 65536, 65536]
-        self._measures("guard's measures", measures, np.array(astuple(guard.measure(cancelled, played))))
-        gain, ceiling = last("limiter", "gain_q30")[0], last("controls", "ceiling_q30")[0]
+        measures = tick.after(-1, "guard", *members) / [512, 512, 512, 1, 65536, 65536]
+        expected = np.array(astuple(guard.measure(cancelled, played)))
+        self._measures("guard's measures", measures, expected, _MEASURE_TOLERANCE_DB)
+        gain, ceiling = tick.after(-1, "limiter", "gain_q30")[0], tick.after(-1, "controls", "ceiling_q30")[0]
         clipped = bool(np.isin(heard, (-32768, 32767)).any())  # the compared trials have no trim
-        guard.decide(Sound(*measures), gain / 2**30, gain < ceiling, clipped, bool(shadow and shadow.hinted))
-        ceiling = last("guard", "ceiling_q30") / 2**30
+        hinted = bool(self._reference.shadow and tick.after(-1, "shadow", "hinted")[0])
+        guard.decide(Sound(*measures), gain / 2**30, gain < ceiling, clipped, hinted)
+        ceiling = tick.after(-1, "guard", "ceiling_q30") / 2**30
         self._add("guard", ceiling, np.array([guard.ceiling]), np.ones(1), _CEILING_TOLERANCE_DB, steps=0)
-        if not shadow:
-            return
 
-        shadow.weigh(guard)
-        measures = last("shadow", "tilt_q9", "hint_q17", "evidence_q17", "ratio_q17") / [512, *[2**17] * 3]
-        expected = np.array([shadow.tilt, shadow.hint, shadow.evidence, shadow.ratio])
-        treble = np.convolve(np.abs(np.diff(cancelled, 2)), np.ones(FRAME) / FRAME, "valid")
-        if clear := min(np.sqrt(signal("shadow", "power").min()), treble.min()) > _CLEAR:
-            self._measures("shadow's measures", measures, expected)
-        shadow.tilt, shadow.hint, shadow.evidence, shadow.ratio = measures
-        shadow.follow(guard)
-        after, restarts = last("shadow", "weights", "followed"), int(last("shadow", "restarts")[0])
-        if clear and self._restarts == restarts == shadow.restarts:  # a restart is a threshold too
-            change = np.concatenate([shadow.weights, shadow.followed]) / shadow.unit - before
-            self._add("shadow", after - before, change, change, _LEARNING_TOLERANCE_DB, _ROUNDING_STEPS)
-        self._restarts = shadow.restarts = restarts
-        shadow.take(*np.split(after * shadow.unit, 2))
+    def _hop(self, hop: _Stretches) -> None:
+        """The shadow decides in a hop's last block, after the canceller has run and before the guard does."""
+        shadow, canceller = self._reference.shadow, self._reference.canceller
+        assert shadow and canceller
+        cancelled, played = hop.signal("canceller"), hop.signal("limiter", "")
+        earlier, self._last_out = np.split(np.concatenate([self._last_out, played]), [len(played)])
+        canceller.load(shadow.taps[::-1])
+        self._add("canceller", cancelled, canceller.process(hop.signal("controls"), earlier), np.zeros(0))
 
-    def _measures(self, name: str, model: Floats, reference: Floats) -> None:
+        mood = _mood(hop, -2) if len(played) > len(self._last_out) else self._mood
+        self._mood, before = _mood(hop, -1), np.concatenate([shadow.lead, shadow.taps]) / shadow.unit
+        evidence = hop.after(-1, "shadow", "core_q9", "tail_q9") / 512
+        # Under 1, evidence is of no account, and mostly rounding.
+        expected = np.maximum(shadow.weigh(mood), 0)
+        self._measures("shadow's evidence", np.maximum(evidence, 0), expected, _EVIDENCE_TOLERANCE_DB)
+        shadow.decide(mood, *evidence)
+        lead, taps = hop.after(-1, "shadow", "lead") / 2**LEAD_BITS, hop.after(-1, "canceller", "fir.taps")
+        lead_and_taps = np.concatenate([lead, taps[-len(lead) :]])
+        restarts = int(hop.after(-1, "shadow", "restarts")[0])
+        if restarts == shadow.restarts:  # a restart is a threshold too
+            change = np.concatenate([shadow.lead, shadow.taps]) / shadow.unit - before
+            self._add(
+                "shadow", lead_and_taps - before, change, change, _LEARNING_TOLERANCE_DB, _ROUNDING_STEPS
+            )
+        shadow.lead, shadow.taps = np.split(lead_and_taps * shadow.unit, 2)
+        shadow.restarts = restarts
+        shadow.hear(cancelled, played)
+
+    def _measures(self, name: str, model: Floats, reference: Floats, tolerance_db: float) -> None:
         """On a scale of 1, whatever their size."""
         ones = np.ones(len(model))
-        self._add(name, ones + model - reference, ones, np.ones(1), _MEASURE_TOLERANCE_DB, steps=0)
+        self._add(name, ones + model - reference, ones, np.ones(1), tolerance_db, steps=0)
+
+
+def _mood(hop: _Stretches, block: int) -> Mood:
+    members = "purity_q16", "tonality_q16", "outside", "held_q17", "alert", "actions"
+    purity_q16, tonality_q16, outside, held_q17, alert, actions = hop.after(block, "guard", *members).tolist()
+    return Mood(purity_q16 / 65536, tonality_q16 / 65536, outside > 0, held_q17 < 0, alert > 0, int(actions))

@@ -69,8 +69,8 @@ class FixedModel:
         )
         self._out = probes.array(["output", *stages.names][-1], "", block)
         self._stages += (
-            guard.create(stages.guard, probes) if stages.guard else None,
             shadow.create(stages.shadow, probes) if stages.shadow else None,
+            guard.create(stages.guard, probes) if stages.guard else None,
         )
 
     @property
@@ -134,15 +134,13 @@ def _refit(controlling: Any, compensating: Any, compressing: Any, limiting: Any)
 
 
 @jit
-def _tick(controlling: Any, cancelling: Any, limiting: Any, guarding: Any, shadowing: Any) -> None:
+def _tick(controlling: Any, limiting: Any, guarding: Any, shadowing: Any) -> None:
     gain_q30, hinted = limiting.gain_q30[0], False
     if shadowing is not None:
-        hinted = shadow.hinted(shadowing)
+        hinted = shadowing.now[0].hinted != 0
     guard.tick(
         guarding, gain_q30, gain_q30 < controlling.ceiling_q30[0], controlling.clipped_samples[0], hinted
     )
-    if shadowing is not None:
-        shadow.tick(shadowing, guarding, cancelling.model.reversed_taps)
 
 
 @jit
@@ -157,8 +155,8 @@ def _block(
     compressing: Any,
     filtering: Any,
     limiting: Any,
-    guarding: Any,
     shadowing: Any,
+    guarding: Any,
     log: _HopLog,
     heard: Ints,
     out: Ints,
@@ -174,7 +172,6 @@ def _block(
     if enhancing is not None:
         ecss.process(enhancing, heard)
         heard = enhancing.out
-    uncancelled = heard
     if cancelling is not None:
         canceller.process(cancelling, heard)
         heard = cancelling.out
@@ -195,12 +192,12 @@ def _block(
         limiter.process(limiting, signal, controlling.ceiling_q30[0], out)
     else:
         _copy(signal, out)
+    if shadowing is not None:
+        shadow.listen(shadowing, guarding, cancelling)
     if cancelling is not None:
         canceller.feed(cancelling, out)
-    if shadowing is not None:
-        shadow.listen(shadowing, guarding, uncancelled, heard, out)
     if guarding is not None and guard.listen(guarding, heard, out):
-        _tick(controlling, cancelling, limiting, guarding, shadowing)
+        _tick(controlling, limiting, guarding, shadowing)
     if controlling is not None:
         controls.finish(controlling, out)
 

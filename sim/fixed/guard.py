@@ -12,7 +12,7 @@ from ..probes import Probes
 from .ops import exp2_q14, int32, log2_q9, round_shift
 from .records import constants, scalars
 
-_SCALARS = """skip last before_last noise signs words blocks sum last_sum bass_sum out_sum
+_SCALARS = """skip last slope noise signs words blocks sum last_sum bass_sum out_sum
     level_q9 pair_q9 tilt_q9 loudness purity_q16 tonality_q16 clipped_samples clipped
     last_pair_q9 phase count wait pause ended outside rising
     before_q9 dip_q9 held_q17 strikes alert actions ceiling_q30"""
@@ -40,8 +40,8 @@ def listen(state: State, cancelled: Ints, played: Ints) -> bool:
     now = state.now[0]
     for n in range(len(played)):
         if now.skip == 0:
-            difference = cancelled[n] - 2 * now.last + now.before_last
-            now.last, now.before_last = cancelled[n], now.last
+            difference = cancelled[n] - now.last - now.slope
+            now.last, now.slope = cancelled[n], cancelled[n] - now.last
             now.sum += abs(difference)
             now.bass_sum += abs(cancelled[n])
             now.out_sum += abs(played[n])
@@ -103,7 +103,7 @@ def _watch(design: Any, now: Any, gain_q9: int, limiting: bool, hinted: bool) ->
         now.wait = now.pause = now.outside = 0
     suspect = (now.tonality_q16 > design.tonal_q16 or hinted) and now.loudness > design.audible
     now.count = min(now.count + 1, design.dull_ticks) if suspect else 0
-    if now.count < (design.bright_ticks if now.tilt_q9 > design.bright_q9 else design.dull_ticks):
+    if now.count < (design.bright_ticks if hinted or now.tilt_q9 > design.bright_q9 else design.dull_ticks):
         return
     slope_q9 = now.pair_q9 - now.last_pair_q9
     if design.linear and not limiting and 2 * abs(slope_q9) < design.steady_q9:

@@ -27,10 +27,9 @@ def identify(design: Design, played: Samples, heard: Samples) -> Ints:
 def _run(cancelling: Any, guarding: Any, shadowing: Any, played: Ints, heard: Ints) -> None:
     for i in range(len(played)):
         canceller.process(cancelling, heard[i])
+        shadow.listen(shadowing, guarding, cancelling)
         canceller.feed(cancelling, played[i])
-        shadow.listen(shadowing, guarding, heard[i], cancelling.out, played[i])
         if guard.listen(guarding, cancelling.out, played[i]):
-            guard.tick(guarding, 1 << 30, False, 0, shadow.hinted(shadowing))
-            shadow.tick(shadowing, guarding, cancelling.model.reversed_taps)
+            guard.tick(guarding, 1 << 30, False, 0, shadowing.now[0].hinted != 0)
         for n in range(heard.shape[1]):
             heard[i, n] = cancelling.out[n]

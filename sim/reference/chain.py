@@ -76,6 +76,9 @@ class ReferenceModel:
         ceiling = min(controls.ceiling, self.guard.ceiling if self.guard else 1)
         self._played = limiter.process(self._forward(cancelled), ceiling)
         out[:] = controls.output_trim * self._played
+        if self.shadow and self.guard and self.canceller:
+            self.shadow.listen(self.guard.mood, cancelled, self._played)
+            self.canceller.load(self.shadow.taps[::-1])
         if self.guard:
             self._tick.append(np.array([heard, cancelled, self._played]))
             if len(self._tick) == self._tick_blocks:
@@ -83,16 +86,10 @@ class ReferenceModel:
                 self._tick.clear()
 
     def _track(self, guard: ReferenceGuard, signals: Floats, gain: float, limiting: bool) -> None:
-        shadow = self.shadow
-        if shadow:
-            shadow.listen(guard, signals)
         assert self.controls
+        hinted = bool(self.shadow and self.shadow.hinted)
         clipped = np.abs(signals[0]).max() >= 32767 * self.controls.input_trim
-        guard.decide(guard.measure(*signals[1:]), gain, limiting, clipped, bool(shadow and shadow.hinted))
-        if shadow and self.canceller:
-            shadow.weigh(guard)
-            shadow.follow(guard)
-            self.canceller.load(shadow.followed[::-1])
+        guard.decide(guard.measure(*signals[1:]), gain, limiting, clipped, hinted)
 
     def _forward(self, heard: Floats) -> Floats:
         if self.ecss:

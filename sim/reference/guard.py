@@ -22,19 +22,37 @@ class Sound:
     tonality: float
 
 
+@dataclass(frozen=True)
+class Mood:
+    """What the shadow asks of the guard."""
+
+    purity: float
+    tonality: float
+    outside: bool  # a steady tone is there, and it is no howl
+    held: bool  # the gain is not yet back
+    alert: bool  # a howl was lately
+    actions: int
+
+
 class ReferenceGuard:
     def __init__(self, design: Guard) -> None:
         self._design, self._differences = design, Fir(np.array([1.0, -2, 1]))
         self._skip, self._last_sum = 0, 0.0
         self._signs, self._correlations = np.ones(design.lags.max()), np.zeros(len(design.lags))
-        self.phase, self.alert, self.outside, self.plain = WATCHING, 0, False, False
+        self.phase, self.alert, self.outside, self.actions = WATCHING, 0, False, 0
+        self._sound = Sound(0, 0, 0, 0, 0, 0)
         self._count = self._wait = self._pause = self._ended = self._strikes = 0
-        self._held = self._dip = self._before = self._last_pair = 0.0
+        self._held = self._dip = self._before = 0.0
         self._rising = self._overloaded = False
 
     @property
     def ceiling(self) -> float:
         return 2.0 ** (self._held if self.phase == WATCHING else max(self._dip, self._design.least_q9 / 512))
+
+    @property
+    def mood(self) -> Mood:
+        sound = self._sound
+        return Mood(sound.purity, sound.tonality, self.outside, self._held < 0, self.alert > 0, self.actions)
 
     def measure(self, cancelled: Floats, played: Floats) -> Sound:
         design, reach = self._design, self._design.lags.max()
@@ -59,7 +77,6 @@ class ReferenceGuard:
         design, gain = self._design, np.log2(max(gain, 2**-30))
         clipped |= self._overloaded
         self.alert, self._ended = max(self.alert - 1, 0), max(self._ended - 1, 0)
-        self.plain = 65536 * sound.purity < design.pure_q16 and 65536 * sound.tonality < design.plain_q16
         if self.phase == WATCHING:
             self._watch(sound, gain, limiting or clipped, hinted)
         elif self._count + 1 < (design.nudge_ticks if self.phase == NUDGING else design.duck_ticks):
@@ -72,7 +89,7 @@ class ReferenceGuard:
             self._convict()
         else:
             self._acquit(outside=False)
-        self._last_pair = sound.pair
+        self._sound = sound
 
     def _watch(self, sound: Sound, gain: float, limiting: bool, hinted: bool) -> None:
         design = self._design
@@ -85,9 +102,10 @@ class ReferenceGuard:
             self._wait, self._pause, self.outside = 0, 0, False
         suspect = (65536 * sound.tonality > design.tonal_q16 or hinted) and sound.loudness > design.audible
         self._count = self._count + 1 if suspect else 0
-        if self._count < (design.bright_ticks if 512 * sound.tilt > design.bright_q9 else design.dull_ticks):
+        urgent = hinted or 512 * sound.tilt > design.bright_q9
+        if self._count < (design.bright_ticks if urgent else design.dull_ticks):
             return
-        slope, steady = sound.pair - self._last_pair, design.steady_q9 / 512
+        slope, steady = sound.pair - self._sound.pair, design.steady_q9 / 512
         if design.linear and not limiting and abs(slope) < steady / 2:
             self.outside = True
         elif not self._wait:
@@ -123,3 +141,4 @@ class ReferenceGuard:
         self._held = max(self._dip + (design.duck_q9 - design.margin_q9) / 512, design.least_q9 / 512)
         self._strikes = min(self._strikes + 1, design.most_strikes)
         self._correlations[:] = 0
+        self.actions += 1

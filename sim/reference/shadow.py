@@ -1,119 +1,119 @@
-"""The shadow: block NLMS on emphasised signals. Weights are in the path's own units, and lie last first."""
+"""The shadow. Taps are in the path's own units, and lie last first. Evidence is a log2."""
 
 import math
 
 import numpy as np
 
 from stapes.generator.arrays import Floats
-from stapes.generator.design.guard import WATCHING
-from stapes.generator.design.shadow import EMPHASIS_BITS, EXTRA_BITS, FRAME, Shadow
+from stapes.generator.design.shadow import Shadow
 
-from .guard import ReferenceGuard
+from .guard import Mood
 
 
 class ReferenceShadow:
     def __init__(self, design: Shadow) -> None:
-        self._design, self.unit = design, 2.0 ** -(design.frac_bits + EXTRA_BITS)
-        self._start, self._direction = design.start / 2.0**design.frac_bits, design.direction_q15 / 2**15
-        self.weights, self.followed, self.along = self._start.copy(), self._start.copy(), 0.0
-        self._recent = np.zeros((3, len(design.emphasis_q14) - 1))
-        self._outputs = np.zeros(design.taps - 1 + design.delay_samples + FRAME)
-        self._power = self._bass = self._treble = self._cancelled_sum = self._error_sum = 0.0
-        self.tilt = self.hint = self.evidence = 0.0  # each a log2, as is the ratio
-        self.ratio = design.first_ratio_q9 / 512
-        self._muted = self._flat = self._tonal = self.restarts = 0
-        self._open = False
+        self._design, self.unit = design, 2.0**-design.frac_bits
+        self._scale = design.scale_q15 * 2.0 ** (design.scale_bits - 15) * self.unit
+        self._start = design.start.astype(float) * self.unit
+        self.taps, self.lead = self._start, np.zeros(design.taps)
+        self._left = np.zeros(design.frame + 1)
+        self._played = np.zeros(design.frame + 1 + design.delay_samples + design.centre)
+        self._blocks: list[tuple[Floats, Floats]] = []
+        self._heard, self._prior, self._chance = np.zeros(len(self._scale)), design.prior_q16 / 65536, 0.0
+        self._correlations, self._correction = np.zeros(design.frame), np.zeros(design.taps)
+        self._plain = self._since = self._actions = self.restarts = 0
+        self._open, self.hinted = design.first_open_hops, False
 
-    @property
-    def hinted(self) -> bool:
-        return self.hint > self._design.hint_q9 / 512
+    def listen(self, mood: Mood, cancelled: Floats, played: Floats) -> None:
+        """To a block. It works on the last hop's frame as this hop ends."""
+        self._blocks.append((cancelled, played))
+        if len(self._blocks) == self._design.hop_blocks:
+            self.decide(mood, *self.weigh(mood))
+            self.hear(*np.hstack(self._blocks))
+            self._blocks.clear()
 
-    @property
-    def _bright(self) -> bool:
-        return 2 * self.tilt > self._design.bass_weight_q9 / 512
+    def hear(self, cancelled: Floats, played: Floats) -> None:
+        """A whole hop."""
+        self._left = np.concatenate([self._left, cancelled])[len(cancelled) :]
+        self._played = np.concatenate([self._played, played])[len(played) :]
 
-    def listen(self, guard: ReferenceGuard, signals: Floats) -> None:
-        """`signals` has rows for the microphone, the canceller's output and the device's."""
-        design, recent = self._design, np.hstack([self._recent, signals])
-        emphasis = design.no_emphasis_q14 if self._flat == design.flat_ticks else design.emphasis_q14
-        past = len(emphasis) - 1
-        count = (recent.shape[1] - past) // FRAME * FRAME
-        self._recent, recent = recent[:, count:], recent[:, : past + count]
-        emphasised = np.array([np.convolve(row, 4 * emphasis / 2**EMPHASIS_BITS, "valid") for row in recent])
-        now, last, before_last = (recent[0, past - k * design.lag :][:count] for k in range(3))
-        sums = np.abs([now, now - 2 * last + before_last]).reshape(2, -1, FRAME).sum(axis=2)
-        for i, (bass, treble) in enumerate(sums.T.tolist()):
-            self._bass += (bass - self._bass) / 2**design.tilt_shift
-            self._treble += (treble - self._treble) / 2**design.tilt_shift
-            self.tilt = math.log2((self._treble + 1) / (self._bass + 1))
-            self._learn(guard, *emphasised[:, i * FRAME : (i + 1) * FRAME])
-
-    def _learn(self, guard: ReferenceGuard, heard: Floats, cancelled: Floats, played: Floats) -> None:
+    def _products(self) -> Floats:
+        """Of what was left and what was played, bin by bin, each over the bin's level."""
         design = self._design
-        self._outputs = np.concatenate([self._outputs[FRAME:], played])
-        window = self._outputs[: design.taps - 1 + FRAME]
-        self._power += (window[-FRAME:] @ window[-FRAME:] / FRAME / 16 - self._power) / 2**design.power_shift
-        errors = (heard - np.correlate(window, self.weights)).clip(-32768, 32767)
-        error_sum, peak = np.abs(errors).sum(), np.abs(errors).max()
-        self._error_sum += error_sum
-        self._cancelled_sum += np.abs(cancelled).clip(max=32767).sum()
-        if self._muted:
-            self._muted -= 1
-        elif peak >= 0.5:
-            step = min(self._step(guard, error_sum), 2 ** (design.most_push_q9 / 512) / max(peak, 1))
-            gradient = np.correlate(window, errors) / 4
-            self._settle(self.weights + self.unit * step * gradient / 2**design.slowness)
+        frames = np.diff([self._left, self._played[: design.frame + 1]]).clip(-32768, 32767)
+        left, played = np.fft.rfft(frames * design.window_q16 / 65536) * 2 / design.frame
+        played *= self._scale
+        own = np.abs([left.real, left.imag, played.real / 16, played.imag / 16]).sum(axis=0)
+        # Beside the microphone's noise, a bin so far under the frame's peak holds only rounding.
+        peak = max(np.abs(frames[0]).max(), np.abs(frames[1]).max() * 2.0**-design.most_apart, 1)
+        floor = design.noise_floor_q4 / 512 + 2.0 ** (math.floor(math.log2(peak)) - 13)
+        level = np.maximum(own, np.convolve(own, [0.25, 0.5, 0.25], "same")) + floor
+        self._heard += np.abs(played / level) ** 2 - self._heard / 2**design.heard_shift
+        return left * played.conj() / level**2
 
-    def _step(self, guard: ReferenceGuard, error_sum: float) -> float:
-        design, power = self._design, self._power + self._design.power_floor
-        error_power = (error_sum + FRAME) ** 2 * 2 ** (design.least_ratio_q9 / 512)
-        change = max(math.log2(power / error_power), 0) - self.ratio
-        if not guard.outside:
-            self.ratio += change / 2 ** (design.rise_shift if change > 0 else design.fall_shift)
-        step = 2 ** (design.step_q9 / 512) / (
-            power + 2 ** (design.error_weight_q9 / 512 + self.ratio) * error_power
+    def weigh(self, mood: Mood) -> tuple[float, float]:
+        """The evidence in the core of the correlations, and in their tail."""
+        design, products = self._design, self._products()
+        correction = np.fft.irfft(self._scale * products / (self._heard + self._prior))
+        self._correction = correction[np.arange(design.taps)[::-1] - design.centre] * design.taper_q15 / 2**15
+
+        products = products.view(float).clip(-1, 1).view(complex)
+        power = 2**20 * np.vdot(products, products).real
+        self._chance += (power - self._chance) / 2 ** (design.evidence_shift - 1)
+        new = self._correlations * (1 - 2.0**-design.evidence_shift) + 2**11 * np.fft.irfft(products)
+        self._correlations = new * (not mood.outside)
+        chance = (self._chance + design.chance_floor) * design.chance_gain * 2**design.square_shift
+        core = new[design.core_first + np.arange(design.core_lags)]
+        tail = new[design.tail_first + np.arange(design.tail_lags)]
+        return math.log2(np.mean(core**2) / chance + 1e-9), math.log2(np.mean(tail**2) / chance + 1e-9)
+
+    def decide(self, mood: Mood, core: float, tail: float) -> None:
+        design, tonality, pure = (
+            self._design,
+            65536 * mood.tonality,
+            65536 * mood.purity > self._design.pure_q16,
         )
-        if guard.phase == WATCHING:
-            step /= 1 + 2 ** (design.bass_weight_q9 / 512 - 2 * self.tilt)
-        return float(2 * step if guard.alert > design.urgent_ticks else step)
+        tonal = (
+            pure and tonality > design.held_plain_q16 if mood.held else pure or tonality > design.plain_q16
+        )
+        self._plain, self._since = 0 if tonal else self._plain + 1, self._since + 1
+        self.hinted = (
+            not mood.held
+            and tonality > design.hint_tonal_q16
+            and _stands_out(core, tail, design.hint_q9, design.hint_contrast_q9)
+        )
+        found = self._since >= design.again_hops and (
+            (
+                self._plain >= design.plain_hops
+                and _stands_out(core, tail, design.found_q9, design.contrast_q9)
+            )
+            or (self._plain >= design.long_hops and 512 * max(core, tail) > design.anywhere_q9)
+        )
+        howled, self._actions = mood.actions != self._actions, mood.actions
 
-    def _settle(self, weights: Floats) -> None:
-        design = self._design
-        self.weights = weights.clip(-design.max_weight * self.unit, design.max_weight * self.unit)
-        if np.abs(self.weights).sum() > design.max_sum / 2**design.frac_bits:
-            self.take(self._start, self.followed)
+        self.lead = self.lead * (1 - 2.0**-design.lead_shift) + self._correction
+        if mood.outside:
+            self.lead *= 0
+        elif howled or found:
+            self._apply(design.howl_quarters if howled else design.found_quarters)
+            self._open, self._since = max(self._open, design.open_hops), 0
+            self._heard /= 2**design.forget_shift
+        elif self._open and tonal:
+            self.lead *= 0.75
+        elif self._open:
+            self._apply(design.alert_quarters if mood.held else design.usual_quarters)
+        self._open -= bool(self._open and not mood.held)
+        self._prior = (design.alert_prior_q16 if mood.alert else design.prior_q16) / 65536
+
+    def _apply(self, quarters: int) -> None:
+        """Taps move by whole steps; the rest waits in the lead."""
+        design, moved = self._design, self.unit * np.floor(self.lead * quarters / 4 / self.unit + 0.5)
+        self.taps, self.lead = self.taps + moved, self.lead - moved
+        steps = np.abs(self.taps) / self.unit
+        if steps.sum() > design.max_sum or steps.max() > design.max_tap:
+            self.taps, self.lead = self._start, 0 * self.lead
             self.restarts += 1
 
-    def take(self, weights: Floats, followed: Floats) -> None:
-        self.weights, self.followed, self.along = weights, followed, float(weights @ self._direction)
 
-    def weigh(self, guard: ReferenceGuard) -> None:
-        """How far it led the canceller in this tick."""
-        design, most = self._design, self._design.lead_q9 / 512
-        lead = min(max(math.log2((self._cancelled_sum + 1) / (self._error_sum + 1)), -most), most)
-        self._cancelled_sum = self._error_sum = 0
-        self.hint += (lead * self._bright - self.hint) / 2**design.hint_shift
-        if guard.plain and self._bright:
-            self.evidence += (lead - self.evidence) / 2**design.evidence_shift
-
-    def follow(self, guard: ReferenceGuard) -> None:
-        design, weights = self._design, self.weights
-        plain = guard.plain and self._bright
-        self._open = guard.alert > 0 or self.evidence > (0 if self._open else design.evidence_q9 / 512)
-        misled = guard.outside or (plain and self._tonal >= design.tonal_ticks)
-        self._tonal = 0 if plain else self._tonal + 1
-        was_flat = self._flat == design.flat_ticks
-        self._flat = min(self._flat + 1, design.flat_ticks) if self.tilt > design.flat_q9 / 512 else 0
-        if was_flat != (self._flat == design.flat_ticks):
-            self._muted = design.memory_frames
-
-        if guard.alert > design.urgent_ticks:
-            weights = (
-                weights + design.boost_q12 / 4096 * (weights @ self._direction - self.along) * self._direction
-            )
-        if not was_flat:
-            weights = weights + (self._start - weights) / 2**design.leak_shift
-            weights -= (self.weights - self._start).sum() / 2 ** (design.drift_shift + design.slowness)
-        self._settle(self.followed if misled else weights)
-        share = 2.0**-design.fast_shift if guard.alert else (self._open and plain) / 2**design.slow_shift
-        self.take(self.weights, self.followed + share * (self.weights - self.followed))
+def _stands_out(core: float, tail: float, least_q9: int, contrast_q9: int) -> bool:
+    return bool(512 * core > least_q9 and 512 * (core - tail) > contrast_q9)

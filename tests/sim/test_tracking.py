@@ -6,7 +6,6 @@ import pytest
 
 import stapes
 from stapes.generator.design.guard import design_guard
-from stapes.generator.design.shadow import EXTRA_BITS
 from stapes.generator.design.taps import MAX_ABSOLUTE_SUM
 from stapes.generator.emit import manifest_stages
 from stapes.sim.events import NewPath
@@ -98,7 +97,7 @@ def test_tones_from_outside_are_neither_cancelled_nor_taken_for_howls(strong, no
     passage = model.process(sound, traced=True)
     assert rms_db(passage.out) > rms_db(stapes.process(frozen(strong), sound, path=1)) - 1
     assert not read(model, passage, "guard", "actions").any()
-    assert (read(model, passage, "shadow", "followed") == strong.stages.shadow.start << EXTRA_BITS).all()
+    assert (read(model, passage, "canceller", "fir.taps") == strong.stages.shadow.start).all()
 
 
 @pytest.mark.parametrize("rate", [8000, 11025, 16000, 22050, 24000, 32000, 44100, 48000])
@@ -119,20 +118,23 @@ def test_white_noise_identifies_a_path_and_does_not_drift(starter, level_dbfs, l
     assert all(rms_db(echo) - rms_db(part) > least_db for part in left[2:])
 
 
-def test_speech_does_not_move_the_response_at_0_hz(strong):
-    model = FixedModel(strong, 3 * strong.paths[0].taps)
-    shadow, passage = strong.stages.shadow, model.process(speech(strong, 4) + noise(4), traced=True)
-    moved = read(model, passage, "shadow", "followed")[-1] / 2**EXTRA_BITS - shadow.start
-    assert abs(moved.sum()) < 0.002 * np.abs(moved).sum()
+def test_what_speech_teaches_leaves_a_margin_at_every_frequency(strong):
+    stages, path = strong.stages, 3 * strong.paths[0].taps
+    model = FixedModel(strong, path)
+    taps = read(model, model.process(speech(strong, 4) + noise(4), traced=True), "canceller", "fir.taps")
+    models = np.pad(
+        taps[[0, -1], ::-1] / 2**stages.shadow.frac_bits, [(0, 0), (stages.shadow.delay_samples, 0)]
+    )
+    mismatch = np.fft.rfft(path, 1024) - np.fft.rfft(models, 1024)
+    before, after = np.abs(mismatch * np.fft.rfft(stages.compensation.taps.quantised, 1024)).max(axis=1)
+    assert before > 1.5 and after < 0.7
 
 
 def test_weights_that_run_away_start_again_within_the_proof(starter):
     model = FixedModel(starter, 12 * starter.paths[0].taps)
     passage = model.process(noise(8, rms=30), traced=True)
     assert read(model, passage, "shadow", "restarts")[-1] > 0
-    for member in ("weights", "followed"):
-        taps = np.round(read(model, passage, "shadow", member) / 2**EXTRA_BITS)
-        assert np.abs(taps).sum(axis=1).max() <= MAX_ABSOLUTE_SUM
+    assert np.abs(read(model, passage, "canceller", "fir.taps")).sum(axis=1).max() <= MAX_ABSOLUTE_SUM
 
 
 @pytest.mark.parametrize(
@@ -140,6 +142,11 @@ def test_weights_that_run_away_start_again_within_the_proof(starter):
     [
         {"feedback": {"taps": 0}},
         {"feedback": {"taps": 256}, "device": {"sample_rate_hz": 44100, "block_samples": 32}},
+        {
+            "feedback": {"taps": 5, "delay_samples": 40},
+            "device": {"sample_rate_hz": 8000, "block_samples": 7},
+        },
+        {"feedback": {"delay_samples": 600}, "device": {"block_samples": 256}},
         {"enhancement": {}, "compression": {}},
     ],
 )
@@ -155,7 +162,7 @@ def test_with_no_path_the_aid_learns_to_be_quiet(tmp_path, data):
 @pytest.mark.parametrize(
     ("plant", "verdict"),
     [
-        (("src/aid_shadow.c", r"shift \+ slowness\[k\]", "shift + slowness[0]"), "the shadow first differs"),
+        (("src/aid_shadow.c", r"taper_q15\[k\]", "taper_q15[0]"), "the shadow first differs"),
         (("src/aid_guard.c", r"DUCK_Q9 - MARGIN_Q9", "DUCK_Q9"), "the guard first differs in held_q17"),
     ],
 )
@@ -165,7 +172,7 @@ def test_planted_faults_are_found(strong, tmp_path, plant, verdict):
 
 @pytest.mark.parametrize(
     ("name", "stage"),
-    [("shadow.ReferenceShadow._step", "shadow"), ("guard.ReferenceGuard._convict", "guard")],
+    [("shadow.ReferenceShadow._apply", "shadow"), ("guard.ReferenceGuard._convict", "guard")],
 )
 def test_a_reference_that_differs_is_noticed(strong, tmp_path, monkeypatch, name, stage):
     monkeypatch.setattr(f"stapes.sim.reference.{name}", lambda *_: 0)
