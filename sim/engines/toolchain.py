@@ -26,9 +26,7 @@ class Toolchain:
 
     def compile(self, source: Path, output: Path, flags: Sequence[str] = ()) -> Path:
         """Compile as C99, unless `flags` says otherwise."""
-        # Nothing is counted on this machine, where -O1 compiles in a third of the time and runs as fast.
-        level = self.level if self.target.emulated or self.compiler else "-O1"
-        command = [*self.command(), "-std=c99", level, *flags, "-c", str(source.absolute())]
+        command = [*self.command(), "-std=c99", self.level, *flags, "-c", str(source.absolute())]
         _run([*command, "-o", output.absolute()], f"{self.target.name}: {source.name} does not compile")
         return output
 
