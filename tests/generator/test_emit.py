@@ -18,7 +18,7 @@ from stapes.sim.fixed.chain import FixedModel
 from stapes.sim.trials import speech
 from stapes.sim.verification import verify_firmware
 from stapes.targets import all_targets
-from support import need, project
+from support import denoiser, need, project
 
 GCC = {"portable": "gcc", "rv32imc": "riscv64-unknown-elf-gcc"}
 
@@ -70,6 +70,18 @@ def test_it_needs_no_library_and_keeps_no_globals(starter, tmp_path, compiler, t
         assert not elf.mutable_globals()
         assert all(name.startswith("aid_") for name in elf.undefined_symbols() | elf.exported_symbols())
         assert not re.search(r"\b(float|double)\b", source.read_text())
+
+
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+def test_gcc_sees_the_effects_of_every_function(tmp_path, target):
+    """GCC 12 can give a loop's address a base of zero, take that for a null pointer, and drop the calls."""
+    toolchain = Toolchain(all_targets()[target], need("arm-none-eabi-gcc"))
+    folder = firmware(denoiser(tmp_path / "spec"), tmp_path / "c", target)
+    for source in folder.glob("src/*.c"):
+        dump = source.with_suffix(".dump")
+        flags = [f"-I{folder / 'include'}", f"-fdump-tree-local-pure-const2={dump}"]
+        toolchain.compile(source, source.with_suffix(".o"), flags)
+        assert "NULL memory access" not in dump.read_text(), source.name
 
 
 def test_optimising_for_size_keeps_the_samples_in_less_flash(tmp_path):
