@@ -23,6 +23,9 @@ CHANNEL_WORDS = 12  # that the channel remembers
 SCALE_BITS = 5  # the variances' scales remember 2^5 words
 SCALE_RANGE = (0.5, 2)
 MOST_SURPRISE = 3  # deviations
+# A state that has heard the wearer fits all of the wearer's speech better, so it would take the words of
+# states that have not, and keep them. It pays for that in proportion to its frames.
+HANDICAP = 1 / STATE_FRAMES  # nats on each frame's score, for each frame that the state remembers
 
 # A word teaches if its confidence plus the trust, a running mean of confidences, reaches the bar.
 TRUST_BITS = 3
@@ -34,11 +37,16 @@ RECENT_WORDS = 3
 MOST_REPEATS = 6
 
 # A confident word whose broad spectrum is far off suggests a new wearer or microphone. The channel then
-# forgets half of its words, and every state a quarter of its frames.
+# forgets half of its words, and every state half of its frames.
 CHANGE_CEPSTRA = 4  # from c1 on
 CHANGE_SQUARE = 0.15  # of their mean errors, in standard units, on average
 CHANGE_CONFIDENCE = 1
 CHANGE_FRAMES = 8  # that its states must hold on average: a word not yet learned may be far off by itself
+
+# To a model that knows one voice well, a new wearer's words can sound no better than talk. So a sound that
+# is not trusted gets a second opinion from the model as trained, which has a trust of its own. If that is
+# the more confident, it teaches, and is taken for a change too.
+OPINION_FRAMES = 140  # longer sounds get none, which bounds the longest poll
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +76,7 @@ class Regression:
             "least_scale_q12": self.fields["scales"].low,
             "most_scale_q12": self.fields["scales"].high,
             "most_surprise_q6": MOST_SURPRISE << 6,
+            "handicap_q13": round(HANDICAP * 2**13),
             "most_offset_q12": self.fields["residuals"].high,
             "trust_bits": TRUST_BITS,
             "most_trust_q4": MOST_TRUST << 4,
@@ -77,6 +86,7 @@ class Regression:
             "change_squares_q24": round(CHANGE_CEPSTRA * CHANGE_SQUARE * 2**24),
             "change_confidence_q4": CHANGE_CONFIDENCE << 4,
             "change_frames": CHANGE_FRAMES,
+            "opinion_frames": OPINION_FRAMES,
             "recent_words": self.recent_words,
             "most_repeats": MOST_REPEATS,
         }
@@ -88,7 +98,7 @@ class Regression:
         least_scale, most_scale = (round(scale * 4096) for scale in SCALE_RANGE)
         return lay_out(
             {
-                "trust": (1, -MOST_TRUST << 8, MOST_TRUST << 8),  # Q8
+                "trust": (2, -MOST_TRUST << 8, MOST_TRUST << 8),  # Q8: in the first opinion, and the second
                 "repeats": (1, 0, MOST_REPEATS),
                 "recent": (RECENT_WORDS, 0, self.words),  # the newest first, counted from 1
                 "heard": (1, 0, CHANNEL_WORDS - 1),

@@ -6,6 +6,7 @@ from stapes.generator.arrays import Floats, Ints
 from stapes.generator.design.decoder import MAX_FRAMES, Decision, Decoder
 from stapes.generator.design.frontend import DIMENSIONS
 from stapes.generator.design.quasi_bayes import WEIGHT_BITS, QuasiBayes
+from stapes.generator.design.regression import OPINION_FRAMES
 from stapes.generator.words.model import WORD_STATES
 
 from . import decoder_search, quasi_bayes
@@ -47,17 +48,17 @@ class FixedDecoder:
             self._voice.observe(frames, features)
         else:
             decoder_search.normalise(frames, design.gaussians.gains_q6, features)
-        word, path, silent_q8 = self._decode(features, label)
-        evidence_q16 = decoder_search.weigh(self._search, self._table, word, path, silent_q8, self._gate_q8)
-        confidence_q4 = design.gate_offset_q16 + evidence_q16 >> 12
+        word, path, confidence_q4 = self._judge(features, label)
         accepted = label >= 0 or not reject or confidence_q4 >= 0
         decision = Decision(word, accepted, confidence_q4, self._search.scores_q8 >> 4)
-        self.choices.append(np.array([accepted], np.int64))
-        learns = accepted and (learn or label >= 0)
-        if learns and self._voice:
-            lesson = self._voice.learn(features, word, path, confidence_q4, label >= 0)
-            self.choices += [np.array([choice], np.int64) for choice in lesson]
-        elif learns and (adaptation := design.quasi_bayes):
+        self._chose(accepted)
+        learns = learn or label >= 0
+        if learns and (voice := self._voice):
+            if label >= 0 or self._chose(accepted and voice.trusts(confidence_q4)):
+                self.choices += voice.learn(features, word, path, confidence_q4, label >= 0, False)
+            elif len(features) <= OPINION_FRAMES:
+                self._ask_again(voice, features, confidence_q4)
+        elif learns and accepted and (adaptation := design.quasi_bayes):
             if not self._block:
                 quasi_bayes.forget(self._adapted, adaptation.forgetting_q15)
                 self._before = self._words.copy()
@@ -93,6 +94,23 @@ class FixedDecoder:
         elif adaptation := self._design.quasi_bayes:
             quasi_bayes.adapt(self._learner, self._adapted, *adaptation.passes[-1], self._table)
         return True
+
+    def _chose(self, choice: bool) -> bool:
+        self.choices.append(np.array([choice], np.int64))
+        return choice
+
+    def _ask_again(self, voice: Voice, features: Ints, first_q4: int) -> None:
+        voice.fit_as_trained()
+        word, path, second_q4 = self._judge(features, -1)
+        if self._chose(voice.prefers(second_q4, first_q4)):
+            voice.fit()
+            self.choices += voice.learn(features, word, path, second_q4, False, True)
+
+    def _judge(self, features: Ints, label: int) -> tuple[int, Ints, int]:
+        """The word, its path and its confidence in Q4."""
+        word, path, silent_q8 = self._decode(features, label)
+        evidence_q16 = decoder_search.weigh(self._search, self._table, word, path, silent_q8, self._gate_q8)
+        return word, path, self._design.gate_offset_q16 + evidence_q16 >> 12
 
     def _decode(self, features: Ints, label: int) -> tuple[int, Ints, int]:
         silent_q8 = decoder_search.search(self._search, self._table, self._design.scored(features))

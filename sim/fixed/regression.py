@@ -27,6 +27,7 @@ class Constants(NamedTuple):
     least_scale_q12: int
     most_scale_q12: int
     most_surprise_q6: int
+    handicap_q13: int
     most_offset_q12: int
     trust_bits: int
     most_trust_q4: int
@@ -36,6 +37,7 @@ class Constants(NamedTuple):
     change_squares_q24: int
     change_confidence_q4: int
     change_frames: int
+    opinion_frames: int
     recent_words: int
     most_repeats: int
 
@@ -65,7 +67,8 @@ class Voice:
         *runs, residuals = (words[field.start :][: field.size] for field in design.fields.values())
         self._adapted = Adapted._make([*runs, residuals.reshape(-1, DIMENSIONS)])
         self._offsets_q12 = np.zeros_like(self._adapted.residuals_q12)
-        self._adapted.trust_q8[:], self._adapted.scales_q12[:] = self._c.first_trust_q8, 4096
+        self._adapted.trust_q8[:] = self._c.first_trust_q8, -self._c.first_trust_q8
+        self._adapted.scales_q12[:] = 4096
         self._block_words = 0
         masking.reset(self._scene)
 
@@ -76,31 +79,48 @@ class Voice:
 
     def fit(self) -> None:
         masking.fit(self._masking, self._scene, self._offsets_q12, self._adapted.scales_q12, self._table)
+        self._table.peaks_q13[:-MIXTURES] -= np.repeat(self._c.handicap_q13 * self._adapted.frames, MIXTURES)
 
-    def learn(self, features: Ints, word: int, path: Ints, confidence_q4: int, enrolled: bool) -> list[bool]:
-        """Returns whether the word was trusted and, if it then taught, whether it was taken for a change."""
+    def fit_as_trained(self) -> None:
+        """The features have lost the channel, so the means lose it too."""
+        offsets_q12, scales_q12 = np.zeros_like(self._offsets_q12), np.full(DIMENSIONS, 4096)
+        offsets_q12[:, 1:STATICS] = -self._adapted.channel_q12
+        masking.fit(self._masking, self._scene, offsets_q12, scales_q12, self._table)
+
+    def trusts(self, confidence_q4: int) -> bool:
+        return self._is_trusted(0, confidence_q4)
+
+    def prefers(self, second_q4: int, first_q4: int) -> bool:
+        return self._is_trusted(1, second_q4) and second_q4 > first_q4
+
+    def _is_trusted(self, opinion: int, confidence_q4: int) -> bool:
         c, trust_q8 = self._c, self._adapted.trust_q8
-        if not enrolled:
-            trust_q8[0] += round_shift(16 * clip(confidence_q4, c.most_trust_q4) - trust_q8[0], c.trust_bits)
-            if confidence_q4 + (trust_q8[0] >> 4) < c.teaching_bar_q4:
-                return [False]
+        news_q8 = 16 * clip(confidence_q4, c.most_trust_q4) - trust_q8[opinion]
+        trust_q8[opinion] += round_shift(news_q8, c.trust_bits)
+        return confidence_q4 + int(trust_q8[opinion] >> 4) >= c.teaching_bar_q4
+
+    def learn(
+        self, features: Ints, word: int, path: Ints, confidence_q4: int, enrolled: bool, overruled: bool
+    ) -> list[Ints]:
+        """Returns its choices: if the word teaches, whether it was taken for a change."""
+        c = self._c
         repeats, recent = self._adapted.repeats, self._adapted.recent[: c.recent_words]
         if word + 1 in recent:
             repeats[0] = min(repeats[0] + 1, c.most_repeats)
         else:
             repeats[0], recent[:] = 0, np.r_[word + 1, recent][:-1]
         if not enrolled and repeats[0] == c.most_repeats:
-            return [True]
+            return []
         sums = np.zeros((WORD_STATES + 1, DIMENSIONS + 1), np.int64)
         _gather(c, self._scene.means_q12, self._table, features, word, path, sums)
         familiar = self._adapted.frames.reshape(-1, WORD_STATES)[word].sum() >= WORD_STATES * c.change_frames
-        telling = not repeats[0] and familiar and confidence_q4 >= c.change_confidence_q4
-        changed = bool(telling and _is_far_off(c, sums))
+        telling = familiar and confidence_q4 >= c.change_confidence_q4
+        changed = bool(not repeats[0] and (overruled or (telling and _is_far_off(c, sums))))
         _add(c, self._adapted, self._offsets_q12, word, sums, changed)
         self._block_words += 1
         if self._block_words == c.block_words:
             self.rebuild()
-        return [True, changed]
+        return [np.array([changed], np.int64)]
 
     def rebuild(self) -> None:
         scratch = np.zeros((2, len(self._offsets_q12)), np.int64)
@@ -140,7 +160,7 @@ def _add(c: Constants, adapted: Adapted, offsets_q12: Ints, word: int, sums: Int
     if changed:
         adapted.heard[0] = max(adapted.heard[0] >> 1, 1)
         for state in range(len(adapted.frames)):
-            adapted.frames[state] = 3 * adapted.frames[state] >> 2
+            adapted.frames[state] >>= 1
     for d in range(DIMENSIONS):
         scale_q12, step_q12 = adapted.scales_q12[d], 0
         scale_q12 += round_shift(

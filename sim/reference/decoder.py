@@ -15,6 +15,7 @@ from stapes.generator.design.decoder import (
 from stapes.generator.design.decoder_gaussians import MOST_FEATURE
 from stapes.generator.design.frontend import DIMENSIONS
 from stapes.generator.design.quasi_bayes import QuasiBayes
+from stapes.generator.design.regression import OPINION_FRAMES
 from stapes.generator.words.model import WORD_STATES
 
 from .decoder_search import Search
@@ -60,17 +61,22 @@ class ReferenceDecoder:
             self._means, self._inverses = self._voice.gaussians()
         else:
             features = normalise(frames, self._design.gaussians.units)
-        search, word, path = self._decode(features, label)
+        search, word, path = self._decode(features, label, self._voice.handicaps() if self._voice else 0)
         self.measures = search.measures(word, path)
-        confidence = self._design.gate.offset + sum(
-            weight * min(max(self.measures[name], low), high)
-            for name, (low, high, weight) in self._design.gate.measures.items()
-        )
+        confidence = self._confidence(self.measures)
         accepted = bool(self._choose(np.array([label >= 0 or not reject or confidence >= 0], np.int64))[0])
-        learns = accepted and (learn or label >= 0)
-        if learns and self._voice:
-            self._voice.learn(features, path, confidence, label >= 0)
-        elif learns and (adaptation := self._design.quasi_bayes) and (posterior := self._posterior):
+        learns = learn or label >= 0
+        if learns and (voice := self._voice):
+            if label >= 0 or voice.trusts(confidence, accepted):
+                voice.learn(features, path, confidence, label >= 0, False)
+            elif len(features) <= OPINION_FRAMES:
+                self._ask_again(voice, features, confidence)
+        elif (
+            learns
+            and accepted
+            and (adaptation := self._design.quasi_bayes)
+            and (posterior := self._posterior)
+        ):
             if not self._block:
                 posterior.forget()
                 self._before = posterior.leaves
@@ -87,11 +93,26 @@ class ReferenceDecoder:
         means, inverses = self._voice.gaussians() if self._voice else (self._means, self._inverses)
         return means * units, inverses / units
 
+    def _confidence(self, measures: dict[str, float]) -> float:
+        return self._design.gate.offset + sum(
+            weight * min(max(measures[name], low), high)
+            for name, (low, high, weight) in self._design.gate.measures.items()
+        )
+
+    def _ask_again(self, voice: Voice, features: Floats, first: float) -> None:
+        self._means, self._inverses = voice.trained_gaussians()
+        search, word, path = self._decode(features, -1)
+        if voice.prefers(second := self._confidence(search.measures(word, path)), first):
+            voice.learn(features, path, second, False, True)
+
     def _choose(self, own: Ints) -> Ints:
         return next(self._guide, own)
 
-    def _decode(self, features: Floats, label: int) -> tuple[Search, int, Ints]:
-        search = Search(self._design.gaussians, self._means, self._inverses, self._design.scored(features))
+    def _decode(
+        self, features: Floats, label: int, handicaps: Floats | float = 0
+    ) -> tuple[Search, int, Ints]:
+        scored = self._design.scored(features)
+        search = Search(self._design.gaussians, self._means, self._inverses, scored, handicaps)
         best = label if label >= 0 else int(search.scores.argmax())
         word = int(self._choose(np.array([best]))[0])
         path = self._choose(search.align(word))

@@ -12,9 +12,16 @@ from ..jit import jit_with
 class Search:
     """Viterbi on each state's best Gaussian. Features, means and inverse deviations are in standard units."""
 
-    def __init__(self, trained: Gaussians, means: Floats, inverses: Floats, features: Floats) -> None:
+    def __init__(
+        self,
+        trained: Gaussians,
+        means: Floats,
+        inverses: Floats,
+        features: Floats,
+        handicaps: Floats | float = 0,
+    ) -> None:
         self._distances = _squares(features, means.T.copy(), inverses.T.copy()) / 2
-        densities = trained.log_weights + np.log(inverses).sum(1) - self._distances
+        densities = trained.log_weights - handicaps + np.log(inverses).sum(1) - self._distances
         self._trained = trained
         self._mixtures = densities.reshape(len(features), -1, MIXTURES)
         self.emissions: Floats = np.maximum.reduce([self._mixtures[..., m] for m in range(MIXTURES)])

@@ -15,6 +15,7 @@ from stapes.generator.design.regression import (
     CHANGE_SQUARE,
     CHANNEL_WORDS,
     FIRST_TRUST,
+    HANDICAP,
     MOST_REPEATS,
     MOST_SURPRISE,
     MOST_TRUST,
@@ -38,7 +39,7 @@ class Voice:
 
     def __init__(self, design: Regression, choose: Callable[[Ints], Ints]) -> None:
         self._design, self._choose, self._scene = design, choose, Scene(design.masking)
-        self._trust, self._words, self._heard = float(FIRST_TRUST), 0, 0
+        self._trust, self._words, self._heard = FIRST_TRUST * np.array([1.0, -1.0]), 0, 0
         self._recent: deque[int] = deque(maxlen=design.recent_words)
         self._repeats = 0
         self._channel, self._scales = np.zeros(STATICS - 1), np.ones(DIMENSIONS)
@@ -51,11 +52,28 @@ class Voice:
     def gaussians(self) -> tuple[Floats, Floats]:
         return self._scene.gaussians(self._offsets, self._scales)
 
-    def learn(self, features: Floats, path: Ints, confidence: float, enrolled: bool) -> None:
-        if not enrolled:
-            self._trust += (np.clip(confidence, -MOST_TRUST, MOST_TRUST) - self._trust) / 2**TRUST_BITS
-        if not self._decide(enrolled or confidence + self._trust >= TEACHING_BAR):
-            return
+    def handicaps(self) -> Floats:
+        """Of each Gaussian, in nats. Silence has none."""
+        return np.repeat(np.append(HANDICAP * self._frames, 0), MIXTURES)
+
+    def trained_gaussians(self) -> tuple[Floats, Floats]:
+        """The features have lost the channel, so the means lose it too."""
+        offsets = np.zeros_like(self._offsets)
+        offsets[:, 1:STATICS] = -self._channel
+        return self._scene.gaussians(offsets, np.ones(DIMENSIONS))
+
+    def trusts(self, confidence: float, accepted: bool) -> bool:
+        return self._decide(accepted and self._is_trusted(0, confidence))
+
+    def prefers(self, second: float, first: float) -> bool:
+        return self._decide(self._is_trusted(1, second) and second > first)
+
+    def _is_trusted(self, opinion: int, confidence: float) -> bool:
+        news = np.clip(confidence, -MOST_TRUST, MOST_TRUST) - self._trust[opinion]
+        self._trust[opinion] += news / 2**TRUST_BITS
+        return confidence + float(self._trust[opinion]) >= TEACHING_BAR
+
+    def learn(self, features: Floats, path: Ints, confidence: float, enrolled: bool, overruled: bool) -> None:
         if (word := int(path.min()) // MIXTURES // WORD_STATES) in self._recent:
             self._repeats += 1
         else:
@@ -63,7 +81,7 @@ class Voice:
             self._repeats = 0
         if enrolled or self._repeats < MOST_REPEATS:
             spoken = path // MIXTURES < len(self._frames)
-            self._add(features[spoken], path[spoken], confidence)
+            self._add(features[spoken], path[spoken], confidence, overruled)
             self._words += 1
             if self._words % self._design.block_words == 0:
                 self._regress()
@@ -71,7 +89,7 @@ class Voice:
     def _decide(self, own: bool) -> bool:
         return bool(self._choose(np.array([own], np.int64))[0])
 
-    def _add(self, features: Floats, path: Ints, confidence: float) -> None:
+    def _add(self, features: Floats, path: Ints, confidence: float, overruled: bool) -> None:
         means, inverses = self.gaussians()
         errors = _held(features - means[path])
         surprise = np.minimum((errors * inverses[path]) ** 2, MOST_SURPRISE**2).mean(0)
@@ -79,11 +97,10 @@ class Voice:
         self._heard = min(self._heard + 1, CHANNEL_WORDS - 1)
         square = np.mean(errors[:, 1 : 1 + CHANGE_CEPSTRA].mean(0) ** 2)
         familiar = self._frames[np.unique(path // MIXTURES)].mean() >= CHANGE_FRAMES
-        if self._decide(
-            not self._repeats and familiar and confidence >= CHANGE_CONFIDENCE and square > CHANGE_SQUARE
-        ):
+        far_off = familiar and confidence >= CHANGE_CONFIDENCE and square > CHANGE_SQUARE
+        if self._decide(not self._repeats and (overruled or far_off)):
             self._heard = max(self._heard // 2, 1)
-            self._frames = 3 * self._frames // 4
+            self._frames = self._frames // 2
         step = errors[:, 1:STATICS].mean(0) / (self._heard + 1)
         self._channel = _held(self._channel + step)
         errors[:, 1:STATICS] -= step

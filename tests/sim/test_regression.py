@@ -104,9 +104,9 @@ def test_noise_is_rejected_and_teaches_nothing_even_when_it_is_let_in():
 def test_a_word_said_over_and_over_stops_teaching():
     same = [each for each in spoken(90) if each[0] == 0]
     model = teach(FixedDecoder(regression()), same[:10])
-    learned = model.export()[1:]  # all but the trust
-    np.testing.assert_array_equal(teach(model, same[10:]).export()[1:], learned)
-    assert np.any(teach(model, spoken(10)).export()[1:] != learned)
+    learned = model.export()[2:]  # all but the trusts
+    np.testing.assert_array_equal(teach(model, same[10:]).export()[2:], learned)
+    assert np.any(teach(model, spoken(10)).export()[2:] != learned)
 
 
 def test_hours_of_one_voice_do_not_stop_the_next_from_being_learned():
@@ -115,6 +115,37 @@ def test_hours_of_one_voice_do_not_stop_the_next_from_being_learned():
     assert fit(model, other[:20]) < fresh - 2
     assert fit(teach(model, other[20:]), other[:20]) > fresh - 0.5
     assert model.restore(model.export())
+
+
+def test_a_new_wearer_whose_every_word_is_rejected_is_learned_alike_by_all_three(tmp_path):
+    design, first, second = regression(5), spoken(40, 5, accent=0.9), spoken(60, 5, accent=0.1, voice=1)
+    model, reference = FixedDecoder(design), ReferenceDecoder(design)
+    for word, frames in first:
+        model.hear(frames, True, True, word)
+        reference.hear(frames / FRAME_SCALES, True, True, word, model.choices)
+    assert not any(model.hear(frames, False, True).accepted for _, frames in second)
+    with CDecoder(design, tmp_path, sanitize=True, flags=["-O0"]) as c:
+        assert c.restore(model.export())
+        for _, frames in second[:40]:
+            hear_alike(model, c, frames, True, True)
+            reference.hear(frames / FRAME_SCALES, True, True, follow=model.choices)
+    for word, frames in second[40:]:
+        assert model.hear(frames, False, True)[:2] == (word, True)
+    reference.hear(frames / FRAME_SCALES, False, True)
+    (means, _), (true_means, true_inverses) = model.parameters(), reference.parameters()
+    assert np.abs((means - true_means) * true_inverses).max() <= bounds.MEAN_BOUND_DEVIATIONS
+
+
+def test_a_familiar_word_pays_a_nat_a_frame_and_no_other_does():
+    design, (word, frames) = regression(), spoken(1)[0]
+    model = FixedDecoder(design)
+    before, state = model.hear(frames, False, False).scores, model.export()
+    field = design.adaptation.fields["frames"]
+    state[field.start + 8 * word :][:8] = field.high
+    assert model.restore(state)
+    paid = (before - model.hear(frames, False, False).scores) / 16
+    assert paid[word] == pytest.approx(np.sum(frames[:, -1] > 70 << 7), abs=2)
+    assert not np.delete(paid, word).any()
 
 
 def test_a_state_restored_at_a_blocks_end_continues_exactly():
