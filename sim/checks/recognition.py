@@ -10,6 +10,7 @@ import numpy as np
 
 from stapes.generator.arrays import Samples
 from stapes.generator.design.chain import Design
+from stapes.generator.design.regression import OPINION_FRAMES
 from stapes.generator.errors import InputError, StapesError
 from stapes.targets import all_targets
 
@@ -18,6 +19,7 @@ from ..engines.program import Measurement
 from ..fixed.frontend import clip_features
 from ..fixed.recogniser import FixedListener, Status
 from ..listener import NO_WORD, Word
+from ..signals import speech_noise, to_samples
 from ..spoken import Take, recorded_takes, synthetic_takes
 from . import Check
 from .recognition_accuracy import ShadowedListener
@@ -117,16 +119,22 @@ def count_costs(listener: CompiledListener, takes: Sequence[Take], least_words: 
     listener.polls = polls
     for sound in sounds[count:]:
         listener.hear_clip(sound)
+    # The longest poll may be a rejected sound's, which `regression` searches twice.
+    doubted: list[Measurement] = []
+    rate_hz = listener.design.device.sample_rate_hz
+    noise = speech_noise((OPINION_FRAMES - 1) / 100, rate_hz)
+    listener.reject(True)
+    listener.polls = doubted
+    listener.hear_clip(to_samples(1000 * noise / noise.std()))
     listener.polls = None
-    seconds = sum(map(len, sounds[count:])) / listener.design.device.sample_rate_hz
+    seconds = sum(map(len, sounds[count:])) / rate_hz
     if not polls:
         raise InputError("--words: the clips are shorter than a block of samples")
-    cycles = np.concatenate([poll.cycles for poll in polls])
     return RecognitionCosts(
         round(sum(int(poll.instructions.sum()) for poll in polls) / seconds),
-        round(cycles.sum() / seconds),
-        max(poll.stack_bytes for poll in polls),
-        int(cycles.max()),
+        round(sum(int(poll.cycles.sum()) for poll in polls) / seconds),
+        max(poll.stack_bytes for poll in polls + doubted),
+        int(np.concatenate([poll.cycles for poll in polls + doubted]).max()),
     )
 
 

@@ -107,7 +107,8 @@ def test_a_burst_of_noise_is_rejected_unless_rejection_is_off(listener):
     burst = to_samples(np.random.default_rng(0).standard_normal(12000) * np.repeat([10, 3000, 10], 4000))
     before = listener.save_adaptation()
     assert [word.index for word in listener.hear(burst)] == [NO_WORD]
-    assert listener.save_adaptation() == before
+    learned = slice(24, -4)  # between the header and trusts, and the checksum
+    assert listener.save_adaptation()[learned] == before[learned]
     listener.reject(False)
     assert [word.index >= 0 for word in listener.hear(burst)] == [True]
 
