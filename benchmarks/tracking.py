@@ -20,7 +20,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-import cmsis
 import numpy as np
 import soundfile
 from projects import data
@@ -29,37 +28,12 @@ from scipy.ndimage import maximum_filter1d
 import stapes
 from stapes.sim.events import NewPath
 from stapes.sim.fixed.chain import FixedModel
-from stapes.sim.fixed.identification import identify
 from stapes.sim.signals import at_level, to_samples
-from stapes.targets import all_targets
 
 RATE, DELAY, CHANGE_S, AFTER_S = 16000, 32, 2, 6
 HOP = 256
 ENHANCERS = {"no enhancer": "", "enhancer": "[enhancement]"}
 PATHS = "feedback/openmha/maH_16k.csv"
-PEER_FILES = [
-    "FilteringFunctions/arm_lms_norm_init_q15.c",
-    "FilteringFunctions/arm_lms_norm_q15.c",
-    "CommonTables/arm_common_tables.c",
-]
-PEER_HARNESS = """\
-#include "dsp/filtering_functions.h"
-
-size_t harness_call(uint32_t command, const uint8_t *in, size_t size, uint8_t *out)
-{
-    static arm_lms_norm_instance_q15 lms;
-    static __ALIGNED(8) q15_t taps[256], history[512], estimate[16];
-    q15_t *words = (q15_t *)in;
-    if (command == 0) { /* the step, then the taps */
-        memcpy(taps, words + 1, size - 2);
-        arm_lms_norm_init_q15(&lms, size / 2 - 1, taps, history, words[0], 16, 0);
-        return 0;
-    }
-    for (size_t n = 0; n < size / 4; n += 16) /* a block that is played, then its echo */
-        arm_lms_norm_q15(&lms, words + 2 * n, words + 2 * n + 16, estimate, (q15_t *)out + n, 16);
-    return size / 2;
-}
-"""
 
 
 @dataclass(frozen=True)
@@ -344,47 +318,12 @@ def an_hour(material, minutes=60):
             show(label, name, loop, count, f"{run.actions}", restarts)
 
 
-def peer_residual(program, start, played, echo, step_q15):
-    program.call(0, np.array([step_q15, *start], "<i2").tobytes())
-    pairs = np.stack([played.reshape(-1, 16), echo.reshape(-1, 16)], axis=1).astype("<i2")
-    replies = [program.call(1, part.tobytes()) for part in np.array_split(pairs, len(pairs) // 256)]
-    return np.frombuffer(b"".join(replies), "<i2")
-
-
-def identification(material, seconds=20):
-    """Both start from the first path's model, and learn the seventh, cut to the canceller's taps.
-
-    The figures are for the last second. The peer's is the best over its step sizes.
-    """
-    heading("White noise, dBFS", "Stapes cancels, dB", "arm_lms_norm_q15, dB", "Its best step")
-    aid = design(material.columns[:1])
-    taps, delay = aid.stages.canceller.taps, aid.stages.canceller.delay_samples
-    true = path(material.columns[6])[delay : delay + len(taps.real)]
-    start = np.round(32768 * taps.real[::-1])
-    with tempfile.TemporaryDirectory() as scratch:
-        (harness := Path(scratch, "peer.c")).write_text(PEER_HARNESS)
-        with cmsis.builds(all_targets()["cortex-m4"])[0].start(PEER_FILES, harness, Path(scratch)) as program:
-            for level in (-45, -30, -26, -12):
-                played = to_samples(
-                    32768 * 10 ** (level / 20) * np.random.default_rng(0).standard_normal(seconds * RATE)
-                )
-                delayed = np.pad(played, (delay, 0))[: len(played)]
-                echo = to_samples(np.convolve(delayed, true)[: len(played)])
-                ours = level_db(echo[-RATE:], identify(aid, played, echo)[-RATE:])
-                theirs, step = max(
-                    (level_db(echo[-RATE:], peer_residual(program, start, delayed, echo, step)[-RATE:]), step)
-                    for step in (1024, 4096, 8192, 16384, 32767)
-                )
-                show(level, f"{ours:.1f}", f"{theirs:.1f}", f"{step / 32768:.3g}")
-
-
 def main():
     parts = {
         "changes": changed_paths,
         "flat": flat_gain,
         "tones": tones,
         "hour": an_hour,
-        "identification": identification,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", choices=parts, action="append")

@@ -107,13 +107,17 @@ class Firmware:
 
     def _cycles_per_second(self, function: str, typical: Samples) -> int:
         """On a short stretch, once the start is over."""
-        assert isinstance(self._program, EmulatedProgram)
         block, rate = self._device.block_samples, self._device.sample_rate_hz
         stretch = typical[: (rate // 16 // block + 1) * block]
         self.reset()
         self.process(stretch)
-        cycles = sum(self._program.count(function, _PROCESS, m).cycles.sum() for m in self._messages(stretch))
-        return round(cycles * rate / len(stretch))
+        return round(self.count(function, stretch)[1] * rate / len(stretch))
+
+    def count(self, function: str, heard: Samples) -> tuple[int, int]:
+        """Carry on with whole blocks. Return the instructions and cycles that one function took."""
+        assert isinstance(self._program, EmulatedProgram)
+        runs = [self._program.count(function, _PROCESS, message) for message in self._messages(heard)]
+        return sum(int(run.instructions.sum()) for run in runs), sum(int(run.cycles.sum()) for run in runs)
 
     def _messages(self, heard: Samples) -> Iterator[bytes]:
         width = len(self._probes.block.values) + len(self._probes.hop.values)
