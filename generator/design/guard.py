@@ -50,12 +50,12 @@ class Guard:
     most_strikes: int
 
     bright_q9 = log2_q9(-6)  # differences against the sound itself: a tone above about 1.8 kHz
-    nudge_q9 = log2_q9(1)
+    nudge_q9 = log2_q9(2)
     steady_q9 = log2_q9(1)  # a level that moves less than this has not answered the nudge
     ended_q9 = log2_q9(12)  # one that falls more has stopped by itself
     duck_q9 = log2_q9(12)
     answer_q9 = 2 * log2_q9(3)  # a howl falls by this much when ducked
-    margin_q9 = log2_q9(6)  # and the gain resumes so far under that at which it howled
+    margin_q9 = log2_q9(5)  # and the gain resumes so far under that at which it howled
     deepest_q9 = log2_q9(-30)  # while the microphone clips, a duck above this goes deeper
     least_q9 = log2_q9(-60)
 

@@ -49,25 +49,28 @@ class Shadow:
     # Time constants in hops, as shifts.
     heard_shift, lead_shift, evidence_shift = 5, 4, 4
     forget_shift = 2  # of what each bin has heard, at a change
-    # What a bin counts as heard already: usually, and after a howl.
-    prior_q16, alert_prior_q16 = round(65536 / 1.5), round(65536 / 3)
-    # The quarters of the correction that are applied in a hop.
-    howl_quarters, found_quarters, alert_quarters, usual_quarters = 4, 2, 2, 1
+    prior_q16, alert_prior_q16 = 2 << 16, round(65536 * 0.27)  # heard already: usually, and after a howl
+    boost = 3  # all bins agree on a change of the whole path's level, so it counts so many times more
+    rounding_level = 64  # a bin under this holds only the FFT's rounding
     # Evidence is the power of the correlations over that of chance.
-    found_q9 = _ratio_q9(7)
-    contrast_q9 = _ratio_q9(7)  # of the core to the tail
-    hint_q9, hint_contrast_q9 = _ratio_q9(15), _ratio_q9(6)
+    found_q9, contrast_q9 = _ratio_q9(8), _ratio_q9(7)  # of the core, and of that to the tail
+    hint_q9, hint_contrast_q9 = _ratio_q9(12), _ratio_q9(6)
     anywhere_q9 = _ratio_q9(15)  # in the core or the tail, after long in plain sound
     plain_hops, long_hops = 3, 40
-    again_hops = 20  # between changes
+    again_hops = 24  # between changes
     # The guard's measures, above which a sound is not plain.
-    plain_q16, pure_q16 = round(65536 * 0.006), round(65536 * 0.1)
+    plain_q16, pure_q16 = round(65536 * 0.008), round(65536 * 0.1)
     held_plain_q16 = round(65536 * 0.12)  # while the gain is held down, there is more to gain than to lose
-    hint_tonal_q16 = round(65536 * 0.01)
+    hint_tonal_q16 = round(65536 * 0.005)
 
     @property
     def taps(self) -> int:
         return len(self.start)
+
+    @property
+    def direction_q15(self) -> Ints:
+        """The designed taps at unit length."""
+        return quantise(self.start / max(float(np.linalg.norm(self.start)), 1), 15).clip(-MAX_TAP, MAX_TAP)
 
     @property
     def frame(self) -> int:
@@ -142,7 +145,7 @@ class Shadow:
             Task("shadow", "weigh", frame // 2 + 1, 2, 190),
             Task("shadow", "reorder", frame, 16, 12),
             *passes,
-            Task("shadow", "decide", 1, 1, 35 * self.taps + 20 * (self.core_lags + self.tail_lags)),
+            Task("shadow", "decide", 1, 1, 45 * self.taps + 20 * (self.core_lags + self.tail_lags)),
         ]
         return schedule(tasks, self.hop_blocks)
 
@@ -172,7 +175,7 @@ def design_shadow(canceller: Canceller, device: Device, past_certificate: bool) 
         tail_first=tail_first,
         tail_lags=min(tail_end, frame // 2) - tail_first,
         first_open_hops=round(5 * hops_a_second) * past_certificate,
-        open_hops=round(1.5 * hops_a_second),
+        open_hops=round(1.2 * hops_a_second),
     )
 
 

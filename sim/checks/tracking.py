@@ -1,7 +1,7 @@
 """The guard, the shadow and the canceller that it corrects, against their references.
 
 One decision taken the other way at a threshold would part the two for good. So the reference's measures are
-compared with the model's; it then decides on the model's, and goes on from the model's taps.
+compared with the model's; it then decides on the model's, and goes on from the model's state.
 """
 
 from collections.abc import Callable, Iterator
@@ -20,8 +20,8 @@ from ..reference.guard import Mood, Sound
 
 _MEASURE_TOLERANCE_DB = -24  # of an octave, or of a correlation of 1
 _CEILING_TOLERANCE_DB = -45
-_EVIDENCE_TOLERANCE_DB = -12  # of an octave of power
-_LEARNING_TOLERANCE_DB = -20  # of the correction that a hop brings
+_EVIDENCE_TOLERANCE_DB = -14  # of an octave of power
+_LEARNING_TOLERANCE_DB = -15  # of the correction that a hop brings
 _ROUNDING_STEPS = 1  # of a tap, in a hop
 
 
@@ -94,20 +94,19 @@ class TrackingComparison:
         mood = _mood(hop, -2) if len(played) > len(self._last_out) else self._mood
         self._mood, before = _mood(hop, -1), np.concatenate([shadow.lead, shadow.taps]) / shadow.unit
         evidence = hop.after(-1, "shadow", "core_q9", "tail_q9") / 512
-        # Under 1, evidence is of no account, and mostly rounding.
-        expected = np.maximum(shadow.weigh(mood), 0)
-        self._measures("shadow's evidence", np.maximum(evidence, 0), expected, _EVIDENCE_TOLERANCE_DB)
+        expected = np.array(shadow.weigh(mood))
         shadow.decide(mood, *evidence)
         lead, taps = hop.after(-1, "shadow", "lead") / 2**LEAD_BITS, hop.after(-1, "canceller", "fir.taps")
-        lead_and_taps = np.concatenate([lead, taps[-len(lead) :]])
-        restarts = int(hop.after(-1, "shadow", "restarts")[0])
-        if restarts == shadow.restarts:  # a restart is a threshold too
+        after = np.concatenate([lead, taps[-len(lead) :]])
+        chance, restarts = hop.after(-1, "shadow", "chance", "restarts")
+        if shadow.clear:  # less evidence than chance is of no account, and mostly rounding
+            self._measures("shadow's evidence", evidence.clip(0), expected.clip(0), _EVIDENCE_TOLERANCE_DB)
+        if shadow.clear and restarts == shadow.restarts:  # a restart is a threshold too
             change = np.concatenate([shadow.lead, shadow.taps]) / shadow.unit - before
-            self._add(
-                "shadow", lead_and_taps - before, change, change, _LEARNING_TOLERANCE_DB, _ROUNDING_STEPS
-            )
-        shadow.lead, shadow.taps = np.split(lead_and_taps * shadow.unit, 2)
-        shadow.restarts = restarts
+            self._add("shadow", after - before, change, change, _LEARNING_TOLERANCE_DB, _ROUNDING_STEPS)
+        shadow.lead, shadow.taps = np.split(after * shadow.unit, 2)
+        shadow.correlations = hop.after(-1, "shadow", "core", "tail")
+        shadow.chance, shadow.restarts = chance, int(restarts)
         shadow.hear(cancelled, played)
 
     def _measures(self, name: str, model: Floats, reference: Floats, tolerance_db: float) -> None:

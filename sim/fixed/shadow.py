@@ -22,16 +22,22 @@ class State(NamedTuple):
     now: Any
     start: Ints
     taper_q15: Ints
+    direction_q15: Ints
     frames: Ints  # what was left and what was played: a sample, and then a frame of them
     spectrum: Spectrum
     found: Ints  # what its analysis returned
-    correlations: Ints
+    core: Ints
+    tail: Ints
     lead: Ints
     taps: Ints  # the canceller's, as the C holds them
 
 
 def create(design: Shadow, probes: Probes) -> State:
     now, lead = scalars(probes, "shadow", _SCALARS), probes.array("shadow", "lead", design.taps)
+    core, tail = (
+        probes.array("shadow", "core", design.core_lags),
+        probes.array("shadow", "tail", design.tail_lags),
+    )
     now["open"], now["prior_q16"] = design.first_open_hops, design.prior_q16
     taps = probes.array("canceller", "fir.taps", design.taps + design.taps % 2)[design.taps % 2 :]
     taps[:] = design.start
@@ -40,10 +46,12 @@ def create(design: Shadow, probes: Probes) -> State:
         now,
         design.start.copy(),
         design.taper_q15,
+        design.direction_q15,
         np.zeros((2, design.frame + 1), np.int64),
         shadow_spectrum.create(design),
         np.zeros(2, np.int64),
-        np.zeros(design.core_lags + design.tail_lags, np.int64),
+        core,
+        tail,
         lead,
         taps,
     )
@@ -86,9 +94,12 @@ def _decide(state: State, guard: Any) -> None:
     design, now = state.design[0], state.now[0]
     now.chance += (state.found[1] - now.chance) >> (design.evidence_shift - 1)
     chance_q9 = log2_q9(now.chance + design.chance_floor)
-    core, tail = state.correlations[: design.core_lags], state.correlations[design.core_lags :]
-    now.core_q9 = _power_q9(state, core, design.core_first, guard.outside) - chance_q9 - design.core_chance_q9
-    now.tail_q9 = _power_q9(state, tail, design.tail_first, guard.outside) - chance_q9 - design.tail_chance_q9
+    now.core_q9 = (
+        _power_q9(state, state.core, design.core_first, guard.outside) - chance_q9 - design.core_chance_q9
+    )
+    now.tail_q9 = (
+        _power_q9(state, state.tail, design.tail_first, guard.outside) - chance_q9 - design.tail_chance_q9
+    )
     contrast_q9, held = now.core_q9 - now.tail_q9, guard.held_q17 < 0
 
     if held:
@@ -113,32 +124,41 @@ def _decide(state: State, guard: Any) -> None:
     )
     howled, now.actions = guard.actions != now.actions, guard.actions
 
-    quarters, kept, now.forget = 0, 4, 0
+    boost, halves, kept, now.forget = design.boost if now.open or tonal else 0, 0, 4, 0
     if guard.outside:
         kept = 0
     elif howled or found:
-        quarters = design.howl_quarters if howled else design.found_quarters
+        halves = 2 if howled else 1
         now.open, now.since, now.forget = max(now.open, design.open_hops), 0, design.forget_shift
         now.changes += 1
     elif now.open and tonal:
         kept = 3
     elif now.open:
-        quarters = design.alert_quarters if held else design.usual_quarters
+        halves = 1
     if now.open and not held:
         now.open -= 1
     now.prior_q16 = design.alert_prior_q16 if guard.alert else design.prior_q16
-    _correct(state, quarters, kept)
+    _correct(state, boost, halves, kept)
 
 
 @jit
-def _correct(state: State, quarters: int, kept: int) -> None:
-    design, z, lead, taps = state.design[0], state.spectrum.z, state.lead, state.taps
+def _step(state: State, k: int) -> int:
+    design, z = state.design[0], state.spectrum.z
+    return int(z[(k + design.centre + 1 - design.taps) % len(z), 0])
+
+
+@jit
+def _correct(state: State, boost: int, halves: int, kept: int) -> None:
+    design, lead, taps, along = state.design[0], state.lead, state.taps, 0
+    for k in range(design.taps):
+        along += _step(state, k) * state.direction_q15[k]
+    along = clip16(round_shift(int32(along), 15) * boost)
     shift, total, peak = 29 - LEAD_BITS - design.scale_bits + state.found[0], 0, 0
     for k in range(design.taps):
-        step = z[(k + design.centre + 1 - design.taps) % len(z), 0] * state.taper_q15[k]
+        step = int32(_step(state, k) * state.taper_q15[k] + along * state.direction_q15[k])
         ahead = lead[k] + round_shift(step, shift) - round_shift(lead[k], design.lead_shift)
-        moved = round_shift(int32(ahead * quarters), LEAD_BITS + 2)
-        lead[k] = (int32(ahead * kept) >> 2) - (moved << LEAD_BITS)
+        moved = round_shift(int32(ahead * halves), LEAD_BITS + 1)
+        lead[k] = (ahead >> 2) * kept - (moved << LEAD_BITS)
         taps[k] += moved
         total, peak = total + abs(taps[k]), max(peak, abs(taps[k]))
     if total > design.max_sum or peak > design.max_tap:

@@ -99,7 +99,7 @@ def _split(state: Spectrum, design: Any, left: Ints, played: Ints) -> tuple[int,
         er, ei, xr, xi = z[k, 0] + z[m, 0], z[k, 1] - z[m, 1], z[k, 1] + z[m, 1], z[m, 0] - z[k, 0]
         bins[k, 0], bins[k, 1], bins[k, 2], bins[k, 3] = er, ei, xr, xi
         bins[k, 4] = 32 * (abs(er) + abs(ei)) + (int32((abs(xr) + abs(xi)) * state.scale_q15[k]) >> 9 + apart)
-    return apart, 64 + (design.noise_floor_q4 << left_up >> 4)
+    return apart, design.rounding_level + (design.noise_floor_q4 << left_up >> 4)
 
 
 @jit

@@ -19,8 +19,10 @@ class ReferenceShadow:
         self._left = np.zeros(design.frame + 1)
         self._played = np.zeros(design.frame + 1 + design.delay_samples + design.centre)
         self._blocks: list[tuple[Floats, Floats]] = []
-        self._heard, self._prior, self._chance = np.zeros(len(self._scale)), design.prior_q16 / 65536, 0.0
-        self._correlations, self._correction = np.zeros(design.frame), np.zeros(design.taps)
+        self._heard, self._prior = np.zeros(len(self._scale)), design.prior_q16 / 65536
+        self._correction = np.zeros(design.taps)
+        self.correlations, self.chance = np.zeros(design.core_lags + design.tail_lags), 0.0
+        self.clear = False  # few of the last frame's bins were near the rounding of 16 bits
         self._plain = self._since = self._actions = self.restarts = 0
         self._open, self.hinted = design.first_open_hops, False
 
@@ -44,10 +46,15 @@ class ReferenceShadow:
         left, played = np.fft.rfft(frames * design.window_q16 / 65536) * 2 / design.frame
         played *= self._scale
         own = np.abs([left.real, left.imag, played.real / 16, played.imag / 16]).sum(axis=0)
-        # Beside the microphone's noise, a bin so far under the frame's peak holds only rounding.
+        # A bin so far under the frame's peak holds only rounding.
         peak = max(np.abs(frames[0]).max(), np.abs(frames[1]).max() * 2.0**-design.most_apart, 1)
-        floor = design.noise_floor_q4 / 512 + 2.0 ** (math.floor(math.log2(peak)) - 13)
-        level = np.maximum(own, np.convolve(own, [0.25, 0.5, 0.25], "same")) + floor
+        rounding = design.rounding_level * 2.0 ** (math.floor(math.log2(peak)) - 19)
+        level = (
+            np.maximum(own, np.convolve(own, [0.25, 0.5, 0.25], "same"))
+            + design.noise_floor_q4 / 512
+            + rounding
+        )
+        self.clear = bool(np.mean(level < 8 * rounding) < 0.25)
         self._heard += np.abs(played / level) ** 2 - self._heard / 2**design.heard_shift
         return left * played.conj() / level**2
 
@@ -55,17 +62,21 @@ class ReferenceShadow:
         """The evidence in the core of the correlations, and in their tail."""
         design, products = self._design, self._products()
         correction = np.fft.irfft(self._scale * products / (self._heard + self._prior))
-        self._correction = correction[np.arange(design.taps)[::-1] - design.centre] * design.taper_q15 / 2**15
+        self._correction = correction[np.arange(design.taps)[::-1] - design.centre]
 
         products = products.view(float).clip(-1, 1).view(complex)
         power = 2**20 * np.vdot(products, products).real
-        self._chance += (power - self._chance) / 2 ** (design.evidence_shift - 1)
-        new = self._correlations * (1 - 2.0**-design.evidence_shift) + 2**11 * np.fft.irfft(products)
-        self._correlations = new * (not mood.outside)
-        chance = (self._chance + design.chance_floor) * design.chance_gain * 2**design.square_shift
-        core = new[design.core_first + np.arange(design.core_lags)]
-        tail = new[design.tail_first + np.arange(design.tail_lags)]
-        return math.log2(np.mean(core**2) / chance + 1e-9), math.log2(np.mean(tail**2) / chance + 1e-9)
+        self.chance += (power - self.chance) / 2 ** (design.evidence_shift - 1)
+        lags = np.r_[
+            design.core_first + np.arange(design.core_lags), design.tail_first + np.arange(design.tail_lags)
+        ]
+        new = self.correlations * (1 - 2.0**-design.evidence_shift) + 2**11 * np.fft.irfft(products)[lags]
+        self.correlations = new * (not mood.outside)
+        chance = (self.chance + design.chance_floor) * design.chance_gain * 2**design.square_shift
+        core, tail = (
+            np.mean(part**2) / chance for part in np.split(new.clip(-32768, 32767), [design.core_lags])
+        )
+        return math.log2(core + 1e-9), math.log2(tail + 1e-9)
 
     def decide(self, mood: Mood, core: float, tail: float) -> None:
         design, tonality, pure = (
@@ -91,23 +102,27 @@ class ReferenceShadow:
         )
         howled, self._actions = mood.actions != self._actions, mood.actions
 
-        self.lead = self.lead * (1 - 2.0**-design.lead_shift) + self._correction
+        direction = design.direction_q15 / 2**15
+        step = self._correction * design.taper_q15 / 2**15
+        if self._open or tonal:
+            step += design.boost * (self._correction @ direction) * direction
+        self.lead = self.lead * (1 - 2.0**-design.lead_shift) + step
         if mood.outside:
             self.lead *= 0
         elif howled or found:
-            self._apply(design.howl_quarters if howled else design.found_quarters)
+            self._apply(1 if howled else 0.5)
             self._open, self._since = max(self._open, design.open_hops), 0
             self._heard /= 2**design.forget_shift
         elif self._open and tonal:
             self.lead *= 0.75
         elif self._open:
-            self._apply(design.alert_quarters if mood.held else design.usual_quarters)
+            self._apply(0.5)
         self._open -= bool(self._open and not mood.held)
         self._prior = (design.alert_prior_q16 if mood.alert else design.prior_q16) / 65536
 
-    def _apply(self, quarters: int) -> None:
+    def _apply(self, share: float) -> None:
         """Taps move by whole steps; the rest waits in the lead."""
-        design, moved = self._design, self.unit * np.floor(self.lead * quarters / 4 / self.unit + 0.5)
+        design, moved = self._design, self.unit * np.floor(self.lead * share / self.unit + 0.5)
         self.taps, self.lead = self.taps + moved, self.lead - moved
         steps = np.abs(self.taps) / self.unit
         if steps.sum() > design.max_sum or steps.max() > design.max_tap:

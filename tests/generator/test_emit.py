@@ -18,9 +18,14 @@ from stapes.sim.fixed.chain import FixedModel
 from stapes.sim.trials import speech
 from stapes.sim.verification import verify_firmware
 from stapes.targets import all_targets
-from support import denoiser, need, project
+from support import need, project
 
 GCC = {"portable": "gcc", "rv32imc": "riscv64-unknown-elf-gcc"}
+
+
+@pytest.fixture(scope="module")
+def whole_aid(tmp_path_factory):
+    return stapes.design(project(tmp_path_factory.mktemp("whole"), enhancement={}, compression={}))
 
 
 def firmware(design, folder, target="cortex-m4"):
@@ -55,7 +60,7 @@ def test_gcc_gives_the_same_bits(starter, tmp_path, target):
 @pytest.mark.parametrize("compiler", [None, "arm-none-eabi-gcc"])
 @pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m4"])
 @pytest.mark.parametrize("level", ["-Os", "-O3"])
-def test_it_needs_no_library_and_keeps_no_globals(starter, tmp_path, compiler, target, level):
+def test_it_needs_no_library_and_keeps_no_globals(whole_aid, tmp_path, compiler, target, level):
     toolchain = Toolchain(all_targets()[target], compiler and need(compiler))
     flags = [
         *WARNINGS,
@@ -65,7 +70,7 @@ def test_it_needs_no_library_and_keeps_no_globals(starter, tmp_path, compiler, t
         level,
         f"-I{tmp_path / 'include'}",
     ]
-    for source in firmware(starter, tmp_path, target).glob("src/*.c"):
+    for source in firmware(whole_aid, tmp_path, target).glob("src/*.c"):
         elf = Elf(toolchain.compile(source, source.with_suffix(".o"), flags))
         assert not elf.mutable_globals()
         assert all(name.startswith("aid_") for name in elf.undefined_symbols() | elf.exported_symbols())
@@ -73,10 +78,10 @@ def test_it_needs_no_library_and_keeps_no_globals(starter, tmp_path, compiler, t
 
 
 @pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
-def test_gcc_sees_the_effects_of_every_function(tmp_path, target):
+def test_gcc_sees_the_effects_of_every_function(whole_aid, tmp_path, target):
     """GCC 12 can give a loop's address a base of zero, take that for a null pointer, and drop the calls."""
     toolchain = Toolchain(all_targets()[target], need("arm-none-eabi-gcc"))
-    folder = firmware(denoiser(tmp_path / "spec"), tmp_path / "c", target)
+    folder = firmware(whole_aid, tmp_path, target)
     for source in folder.glob("src/*.c"):
         dump = source.with_suffix(".dump")
         flags = [f"-I{folder / 'include'}", f"-fdump-tree-local-pure-const2={dump}"]
