@@ -66,8 +66,9 @@ def _against_feedback(
     )
     if not feedback.adaptive:
         return replace(stages, canceller=canceller)
-    guard = design_guard(device, paths, stages.bands.delay_samples if stages.bands else 0, bool(canceller))
-    shadow = design_shadow(canceller, device, feedback.extra_gain_db > 0) if canceller else None
+    band_delay = stages.bands.delay_samples if stages.bands else 0
+    guard = design_guard(device, paths, band_delay, bool(canceller))
+    shadow = design_shadow(canceller, device, band_delay, feedback.extra_gain_db > 0) if canceller else None
     return replace(stages, canceller=canceller, shadow=shadow, guard=guard)
 
 

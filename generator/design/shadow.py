@@ -49,7 +49,7 @@ class Shadow:
     # Time constants in hops, as shifts.
     heard_shift, lead_shift, evidence_shift = 5, 4, 4
     forget_shift = 2  # of what each bin has heard, at a change
-    prior_q16, alert_prior_q16 = 2 << 16, round(65536 * 0.27)  # heard already: usually, and after a howl
+    prior_q16, alert_prior_q16 = 2 << 16, round(65536 * 0.55)  # heard already: usually, and after a howl
     boost = 3  # all bins agree on a change of the whole path's level, so it counts so many times more
     rounding_level = 64  # a bin under this holds only the FFT's rounding
     # Evidence is the power of the correlations over that of chance.
@@ -58,9 +58,8 @@ class Shadow:
     anywhere_q9 = _ratio_q9(15)  # in the core or the tail, after long in plain sound
     plain_hops, long_hops = 3, 40
     again_hops = 24  # between changes
-    # The guard's measures, above which a sound is not plain.
-    plain_q16, pure_q16 = round(65536 * 0.008), round(65536 * 0.1)
-    held_plain_q16 = round(65536 * 0.12)  # while the gain is held down, there is more to gain than to lose
+    # The guard's measures, above which a sound is not plain. While the gain is held down, only purity counts.
+    plain_q16, pure_q16 = round(65536 * 0.008), round(65536 * 0.06)
     hint_tonal_q16 = round(65536 * 0.005)
 
     @property
@@ -119,8 +118,8 @@ class Shadow:
 
     @property
     def chance_floor(self) -> int:
-        """Rounding makes less than this."""
-        return round(2 / self.chance_gain)
+        """Weaker products cannot come from a loop near its edge, however well a high voice correlates."""
+        return round(3200 / 2**self.square_shift / self.chance_gain)
 
     @property
     def core_chance_q9(self) -> int:
@@ -150,7 +149,7 @@ class Shadow:
         return schedule(tasks, self.hop_blocks)
 
 
-def design_shadow(canceller: Canceller, device: Device, past_certificate: bool) -> Shadow:
+def design_shadow(canceller: Canceller, device: Device, band_delay: int, past_certificate: bool) -> Shadow:
     path, rate, block = canceller.taps.integers, device.sample_rate_hz, device.block_samples
     frame = 2 ** math.ceil(math.log2(max(2 * len(path), 0.0055 * rate)))
     hop_blocks = max(round(1.5 * frame / block), math.ceil(frame / block))
@@ -169,7 +168,9 @@ def design_shadow(canceller: Canceller, device: Device, past_certificate: bool) 
         window_q16=quantise(_WINDOW_PEAK * np.sin(np.pi * (np.arange(frame) + 0.5) / frame), 16),
         scale_q15=quantise(magnitudes, 15 - scale_bits).clip(max=MAX_TAP),
         scale_bits=scale_bits,
-        taper_q15=quantise(_taper(path[::-1], round(rate / 5000)), 15).clip(max=MAX_TAP),
+        taper_q15=quantise(_taper(path, rate, band_delay + canceller.delay_samples)[::-1], 15).clip(
+            max=MAX_TAP
+        ),
         core_first=core_first,
         core_lags=min(core + 1, len(path) - centre) - core_first,
         tail_first=tail_first,
@@ -185,6 +186,9 @@ def _magnitudes(path: Ints, frame: int) -> Floats:
     return np.sqrt((power + 1e-4 * power.max()) / 12 + 1)
 
 
-def _taper(path: Ints, reach: int) -> Floats:
+def _taper(path: Ints, rate: int, loop_delay: int) -> Floats:
+    """A voice correlates with itself within 1.5 ms, and at its pitch, which a long filter reaches."""
+    reach, least = round(rate / 5000), 0.35 * min(0.003 * rate / len(path), 1) ** 2
     envelope = np.convolve(np.pad(np.abs(path) + 1.0, reach), np.ones(2 * reach + 1), "valid")
-    return 0.35 + 0.65 * np.sqrt(envelope / envelope.max())
+    onset = np.minimum((loop_delay + np.arange(len(path))) / (0.0015 * rate), 1) ** 2
+    return onset * (least + (1 - least) * np.sqrt(envelope / envelope.max()))

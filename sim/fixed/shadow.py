@@ -102,10 +102,7 @@ def _decide(state: State, guard: Any) -> None:
     )
     contrast_q9, held = now.core_q9 - now.tail_q9, guard.held_q17 < 0
 
-    if held:
-        tonal = guard.tonality_q16 > design.held_plain_q16 and guard.purity_q16 > design.pure_q16
-    else:
-        tonal = guard.tonality_q16 > design.plain_q16 or guard.purity_q16 > design.pure_q16
+    tonal = guard.purity_q16 > design.pure_q16 or (not held and guard.tonality_q16 > design.plain_q16)
     now.plain = 0 if tonal else min(now.plain + 1, design.long_hops)
     now.since = min(now.since + 1, design.again_hops)
     now.hinted = (

@@ -79,14 +79,8 @@ class ReferenceShadow:
         return math.log2(core + 1e-9), math.log2(tail + 1e-9)
 
     def decide(self, mood: Mood, core: float, tail: float) -> None:
-        design, tonality, pure = (
-            self._design,
-            65536 * mood.tonality,
-            65536 * mood.purity > self._design.pure_q16,
-        )
-        tonal = (
-            pure and tonality > design.held_plain_q16 if mood.held else pure or tonality > design.plain_q16
-        )
+        design, tonality = self._design, 65536 * mood.tonality
+        tonal = 65536 * mood.purity > design.pure_q16 or (not mood.held and tonality > design.plain_q16)
         self._plain, self._since = 0 if tonal else self._plain + 1, self._since + 1
         self.hinted = (
             not mood.held
