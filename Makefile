@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-BENCH ?= fir mfcc design tracking canceller enhancement eigenvalues compression recognition training listening costs waiting
+BENCH ?= fir mfcc design tracking canceller enhancement alarms eigenvalues compression recognition training listening costs waiting
 
 .PHONY: demo test lint bench install
 

@@ -58,9 +58,12 @@ def train_enhancer(
 
     progress("Validating")
     candidates = [read_weights(file)[0] for file in (output, SHIPPED)]
-    new, shipped = validate(candidates, talkers[::HELD_OUT], [part[1] for part in parts], min(steps, 8))
+    held_out = candidates, talkers[::HELD_OUT], [part[1] for part in parts], min(steps, 8)
+    (new, shipped), tonal = validate(*held_out, spoken=True), validate(*held_out, spoken=False)
     names = "Stand-in for PESQ", "Stand-in for STOI", "Signal to noise, dB"
-    return TrainedEnhancer(output, {name: (new[i], shipped[i]) for i, name in enumerate(names)})
+    scores = {name: (new[i], shipped[i]) for i, name in enumerate(names)}
+    scores["Gain of music and alarms, dB"] = tonal[0].kept_db, tonal[1].kept_db
+    return TrainedEnhancer(output, scores)
 
 
 def _recordings(sources: Sequence[Path]) -> list[Floats]:

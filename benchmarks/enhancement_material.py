@@ -74,6 +74,11 @@ _SCORING = [*(_recorded(f"noise/{kind}_*") for kind in ("car", "babble", "street
 _TRAINING = [_rumble, _talkers, _wash, _recorded("training/noise/*"), _white]
 
 
+def noises():
+    """One of each kind that is scored on."""
+    return [kind(np.random.default_rng(0), 0) for kind in _SCORING]
+
+
 def mixtures(training=False, level_dbfs=LEVEL_DBFS, seed=0):
     """Five kinds of noise at three SNRs, with eight utterances each."""
     random, result = np.random.default_rng(seed), []

@@ -115,6 +115,12 @@ def snr_db(speech: Array, out: Array) -> Array:
     )
 
 
+def kept_db(wanted: Array, out: Array) -> Array:
+    """The mean gain of the wanted sound, by quarter seconds. Noise that passes with it costs nothing."""
+    found, power = (windows(x * wanted, 4096, 4096).mean(axis=2) for x in (out, wanted))
+    return 20 * jnp.log10((jnp.clip(found, 0, power) + 0.03) / (power + 0.03)).mean(axis=1)
+
+
 def spectral_error(speech: Array, out: Array) -> Array:
     """Of compressed magnitudes, for speech at an active level of 1. Unlike PESQ, it forgives no equaliser."""
     clean, heard = (jnp.sqrt(jnp.sqrt(_powers(x, _SIZE) / _SIZE + 1e-6)) for x in (speech, out))

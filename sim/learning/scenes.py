@@ -13,8 +13,8 @@ from . import sounds
 from .sounds import RATE, between, excerpt, in_a_room, resampled, unit, unit_while_active
 
 LENGTH = 5 * 2**15
-_TONAL_SHARE = 0.15  # of scenes, in which the wanted sound is music or an alarm
-_QUIET_SHARE = 0.12
+_TONAL_SHARE = 0.25  # of scenes, in which the wanted sound is music or an alarm
+_QUIET_SHARE = 0.16
 _SCENES_A_SOUND = 12  # sounds cost more to make than to mix, so each serves about this many
 
 
@@ -48,7 +48,8 @@ class Scenes:
 
     def _tones(self) -> Floats:
         random = self._random
-        sound = (sounds.music if random.random() < 0.45 else sounds.alarm)(random, LENGTH)
+        kinds = [sounds.music, sounds.chords, sounds.alarm, sounds.bell]
+        sound = kinds[random.choice(len(kinds), p=[0.33, 0.13, 0.49, 0.05])](random, LENGTH)
         echo_db = random.uniform(-15, 3) if random.random() < 0.6 else None
         return unit_while_active(in_a_room(random, sound, 3, echo_db)).astype(np.float32)
 
@@ -79,8 +80,7 @@ class Scenes:
         if not wait:
             self._talkers[turn % len(self._talkers)] = self._talker()
             self._noises[turn % len(self._noises)] = self._background()
-            if turn % 3 == 0:
-                self._tonal[turn // 3 % len(self._tonal)] = self._tones()
+            self._tonal[turn % len(self._tonal)] = self._tones()
 
     def _step(self, gain: float) -> Floats:
         """From this gain to 1, or back, at a random time."""
@@ -106,9 +106,10 @@ class Scenes:
         noise = self._pick(self._noises)
         if random.random() < 0.4:
             noise = unit(noise + self._pick(self._noises) * between(random, 0.1, 1))
-        if random.random() < 0.12:
+        if random.random() < 0.2:
             noise *= self._step(between(random, 0.01, 0.7))
-        snr_db = random.uniform(-3, 14) if is_speech and random.random() < 0.85 else random.uniform(3, 30)
+        share, usual, rare = (0.85, (-3, 14), (3, 30)) if is_speech else (0.8, (-6, 16), (16, 45))
+        snr_db = random.uniform(*(usual if random.random() < share else rare))
         heard = wanted + noise * float(amplitude(-random.uniform(45, 80) if quiet else -snr_db))
         if random.random() < 0.05:  # a muted microphone
             muted = random.integers(RATE)

@@ -126,18 +126,50 @@ def clatter(random: Generator, length: int) -> Floats:
 
 
 def alarm(random: Generator, length: int) -> Floats:
-    """Beeps, two tones, a siren, or one held tone."""
-    cycle = (np.arange(length) / RATE * between(random, 0.2, 6) + random.random()) % 1
-    on, kind = cycle < random.uniform(0.3, 0.8), random.integers(6)
-    bend = [0 * cycle, 0 * cycle, 0 * cycle, 0.4 * on, cycle, np.abs(2 * cycle - 1)][kind]
-    pitch_hz = np.minimum(
-        random.choice([between(random, 400, 2000), random.uniform(1500, 4000)])
-        * 2 ** (bend * random.uniform(-1.2, 1.2)),
-        5000,
-    )
+    """A held tone, two in turn or a siren: alone or in a chord, unbroken or in beeps."""
+
+    def cycle(most_per_second: float) -> Floats:
+        return (np.arange(length) / RATE * between(random, 0.2, most_per_second) + random.random()) % 1
+
+    turn, kind = cycle(20), random.integers(6)
+    bend = [0 * turn, 0 * turn, 0 * turn, 0.4 * (turn < 0.5), turn, np.abs(2 * turn - 1)][kind]
+    pitch_hz = random.choice([between(random, 350, 2000), between(random, 700, 4200)])
+    pitch_hz = np.clip(pitch_hz * 2 ** (bend * random.uniform(-1.2, 1.2)), 300, 5000)
     orders = np.arange(1.0, 12, random.integers(1, 3))
-    tone = _partials(random, pitch_hz, orders, orders ** -between(random, 0.7, 8))
-    return tone * on if kind < 2 else tone
+    timbre = orders ** -random.choice([random.uniform(0.3, 1.2), between(random, 0.7, 8)])
+    tone = _partials(random, pitch_hz, orders, timbre)
+    if random.random() < 0.25:
+        tone += _partials(random, pitch_hz * (1 + between(random, 0.02, 0.5)), orders, timbre)
+    beeps = random.random() < (0.6 if kind < 3 else 0.2)
+    return tone * (cycle(6) < random.uniform(0.3, 0.8)) if beeps else tone
+
+
+def bell(random: Generator, length: int) -> Floats:
+    """From a slow chime to a clapper's rattle."""
+    since_s = np.arange(length) / RATE % between(random, 0.04, 2)
+    orders = np.cumsum([1, *random.uniform(0.2, 1.8, 5)])
+    ring = _partials(random, np.full(length, between(random, 400, 2500)), orders, random.random(6) / orders)
+    return ring * np.exp(-since_s / between(random, 0.15, 1.5))
+
+
+def chords(random: Generator, length: int) -> Floats:
+    """Two bright ones in turn, as of an organ, a horn or strings. Like noise, they fill every band."""
+    # Lower or brighter ones cannot be told from hiss, which the network would then learn to keep.
+    root_hz, slope, scatter = between(random, 130, 500), random.uniform(0.6, 1.4), random.integers(2)
+
+    def chord() -> Floats:
+        spectrum = np.zeros(length // 2 + 1, complex)
+        for semitones in random.choice(20, random.integers(2, 5), replace=False):
+            first = round(root_hz * 2 ** (semitones / 12) * length / RATE)
+            orders = np.arange(1, length // 2 // first)
+            phases = orders * random.random() + scatter * random.random(len(orders))
+            spectrum[first * orders] += orders**-slope * np.exp(2j * np.pi * phases)
+        return unit(np.fft.irfft(spectrum, length))
+
+    span_s = between(random, 0.3, 10)
+    turn, since_s = np.divmod(np.arange(length) / RATE, span_s)
+    decay_s = random.choice([np.inf, np.inf, span_s * between(random, 0.3, 2)])
+    return np.where(turn % 2, chord(), chord()) * np.exp(-since_s / decay_s)
 
 
 def music(random: Generator, length: int) -> Floats:
@@ -145,7 +177,7 @@ def music(random: Generator, length: int) -> Floats:
     total, beat = np.zeros(length), round(RATE * random.uniform(0.12, 0.45))
     for _ in range(random.integers(1, 6)):
         base_hz, orders = between(random, 65, 900), np.arange(1.0, random.integers(3, 28))
-        timbre = orders ** -random.uniform(0.4, 2) * amplitude(random.normal(0, 4, len(orders)))
+        timbre = orders ** -random.uniform(0, 2) * amplitude(random.normal(0, 4, len(orders)))
         attack_s, decay_s = between(random, 0.002, 0.1), between(random, 0.15, 20)
         vibrato, pace, start = random.choice([0, 0.01]), random.choice([1, 1, 2, 4, 6]), 0
         while start < length:

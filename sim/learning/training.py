@@ -42,10 +42,12 @@ class Scores(NamedTuple):
     intelligibility: Any
     snr_db: Any
     spectral_error: Any
+    kept_db: Any
 
 
-WORTH = Scores(quality=1, intelligibility=4, snr_db=0.06, spectral_error=-3)
-TONAL_SNR_WORTH = 0.06  # more, so that silencing an alarm costs more than passing a cricket
+SPEECH_WORTH = Scores(quality=1, intelligibility=4, snr_db=0.06, spectral_error=-3, kept_db=0)
+# Silencing an alarm must cost far more than passing a cricket, so that in doubt a sound is kept.
+TONAL_WORTH = Scores(quality=0, intelligibility=0, snr_db=0.04, spectral_error=-1.5, kept_db=0.3)
 
 
 def _scores(weights: Weights, memory: Memory, piece: Any) -> tuple[Memory, Scores]:
@@ -56,14 +58,15 @@ def _scores(weights: Weights, memory: Memory, piece: Any) -> tuple[Memory, Score
     out = engine.filtered(_BANDS, gains, piece.heard / piece.scale[:, None])[:, _OVERLAP:]
     pair = piece.wanted[:, _OVERLAP:][:, : out.shape[1]], out
     # The frame that the other measures use, so that they share their spectra.
-    envelopes = loss.intelligibility(*pair, frame=512) * piece.is_speech
-    return memory, Scores(loss.quality(*pair), envelopes, loss.snr_db(*pair), loss.spectral_error(*pair))
+    envelopes = loss.intelligibility(*pair, frame=512)
+    others = (measure(*pair) for measure in (loss.snr_db, loss.spectral_error, loss.kept_db))
+    return memory, Scores(loss.quality(*pair), envelopes, *others)
 
 
 def _loss(weights: Weights, memory: Memory, piece: Scene) -> tuple[Array, Memory]:
     memory, scores = _scores(weights, memory, piece)
-    total = sum(worth * score for worth, score in zip(WORTH, scores, strict=True))
-    return -jnp.mean(total + TONAL_SNR_WORTH * (1 - piece.is_speech) * scores.snr_db), memory
+    worths = jnp.where(piece.is_speech, jnp.array(SPEECH_WORTH)[:, None], jnp.array(TONAL_WORTH)[:, None])
+    return -(worths * jnp.array(scores)).sum(axis=0).mean(), memory
 
 
 _gradient = jax.jit(jax.grad(_loss, has_aux=True))
@@ -116,14 +119,18 @@ def train(speech: Sequence[Floats], noise: Sequence[Floats], steps: int, seed: i
 
 
 def validate(
-    candidates: Sequence[Weights], speech: Sequence[Floats], noise: Sequence[Floats], batches: int
+    candidates: Sequence[Weights],
+    speech: Sequence[Floats],
+    noise: Sequence[Floats],
+    batches: int,
+    spoken: bool,
 ) -> list[Scores]:
-    """The mean scores of each on the same scenes of speech."""
+    """The mean scores of each on the same scenes: of speech, or else of music and alarms."""
     scenes = Scenes(speech, noise, np.random.default_rng(0), 8 * batches)
     results: list[list[Scores]] = [[] for _ in candidates]
     for _ in range(batches):
-        spoken = (scene for scene in iter(scenes.make, None) if scene.is_speech)
-        pieces = list(map(_stacked, zip(*(_pieces(next(spoken)) for _ in range(BATCH)), strict=True)))
+        chosen = (scene for scene in iter(scenes.make, None) if scene.is_speech == spoken)
+        pieces = list(map(_stacked, zip(*(_pieces(next(chosen)) for _ in range(BATCH)), strict=True)))
         for weights, result in zip(candidates, results, strict=True):
             memory = _stacked([at_rest()] * BATCH)
             for piece in pieces:

@@ -28,6 +28,8 @@ def test_the_seed_decides_the_weights_and_a_spec_can_use_them(tmp_path, speech):
     assert files[0].read_bytes() == files[1].read_bytes()
     new, shipped = trained.scores["Signal to noise, dB"]
     assert np.isfinite([new, shipped]).all() and new != shipped
+    new, shipped = trained.scores["Gain of music and alarms, dB"]
+    assert new < shipped < 0
 
     design = denoiser(tmp_path / "aid", {"weights": str(files[0])})
     assert not np.array_equal(design.stages.learned.weights.cells, read_weights(SHIPPED)[0].cells)
