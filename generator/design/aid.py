@@ -68,7 +68,11 @@ def _against_feedback(
         return replace(stages, canceller=canceller)
     band_delay = stages.bands.delay_samples if stages.bands else 0
     guard = design_guard(device, paths, band_delay, bool(canceller))
-    shadow = design_shadow(canceller, device, band_delay, feedback.extra_gain_db > 0) if canceller else None
+    shadow = (
+        design_shadow(canceller, paths, device, guard, band_delay, feedback.extra_gain_db > 0)
+        if canceller
+        else None
+    )
     return replace(stages, canceller=canceller, shadow=shadow, guard=guard)
 
 
@@ -135,6 +139,8 @@ def _notes(spec: Spec, feedback: Feedback, design: Design, wearer: Wearer) -> It
         yield f"the paths end at {known_hz:g} Hz; above that, feedback is taken to be at their peak"
     if design.paths and not feedback.taps and "uncertainty" in feedback.model_fields_set:
         yield "feedback.uncertainty is relative to the canceller's model, so with no canceller it is unused"
+    if design.stages.shadow and not design.stages.shadow.covers:
+        yield "the canceller is too short for the paths, so it adapts only after a howl; raise feedback.taps"
     if spec.compression and design.stages.compression:
         if "ratio" in spec.compression.model_fields_set and len(wearer.prescription.gains_db) > 2:
             yield "compression.ratio is unused: the gains at several input levels set the ratios"

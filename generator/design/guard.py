@@ -39,6 +39,7 @@ class Guard:
     linear: bool  # only the limiter can hold a howl steady
     bright_ticks: int  # how long a sound is suspect before its test
     dull_ticks: int  # the same for one that may be a vowel
+    drone_ticks: int  # a dull sound that stays level for so long is suspect, tonal or not
     nudge_ticks: int
     duck_ticks: int
     first_pause_ticks: int  # between the tests of one sound; each is four times the last
@@ -52,6 +53,7 @@ class Guard:
     bright_q9 = log2_q9(-6)  # differences against the sound itself: a tone above about 1.8 kHz
     nudge_q9 = log2_q9(2)
     steady_q9 = log2_q9(1)  # a level that moves less than this has not answered the nudge
+    drone_q9 = log2_q9(2.5)  # a drone's level moves less
     ended_q9 = log2_q9(12)  # one that falls more has stopped by itself
     duck_q9 = log2_q9(12)
     answer_q9 = 2 * log2_q9(3)  # a howl falls by this much when ducked
@@ -96,6 +98,7 @@ def design_guard(device: Device, paths: tuple[FeedbackPath, ...], band_delay: in
         linear=not band_delay,
         bright_ticks=max(round(16 / tick_ms), 1),
         dull_ticks=round(96 / tick_ms),
+        drone_ticks=round(400 / tick_ms),
         nudge_ticks=nudge_ticks,
         duck_ticks=math.ceil((8 + path_ms) / tick_ms) + 1,
         first_pause_ticks=round(48 / tick_ms),

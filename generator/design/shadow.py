@@ -14,6 +14,8 @@ from ..arrays import Floats, Ints
 from ..spec import Device
 from .canceller import Canceller
 from .framing import Slice, Task, schedule
+from .guard import Guard, log2_q9
+from .paths import FeedbackPath, stack
 from .taps import MAX_ABSOLUTE_SUM, MAX_TAP, quantise
 
 LEAD_BITS = 8  # fraction bits of a correction, beyond those of the taps
@@ -42,6 +44,8 @@ class Shadow:
     core_lags: int
     tail_first: int
     tail_lags: int
+    covers: bool  # the taps hold nearly all of the paths; if not, only a howl counts as a change
+    white_loudness: int  # with differences of 2^14, an output that is quieter than this has little bass
     first_open_hops: int  # not 0 where the gain counts on learning
     open_hops: int  # for how long it corrects, once the gain is back
 
@@ -55,11 +59,14 @@ class Shadow:
     # Evidence is the power of the correlations over that of chance.
     found_q9, contrast_q9 = _ratio_q9(8), _ratio_q9(7)  # of the core, and of that to the tail
     hint_q9, hint_contrast_q9 = _ratio_q9(12), _ratio_q9(6)
-    anywhere_q9 = _ratio_q9(15)  # in the core or the tail, after long in plain sound
+    anywhere_q9 = _ratio_q9(15)  # in the core or the tail, after long in plain, white sound
     plain_hops, long_hops = 3, 40
     again_hops = 24  # between changes
-    # The guard's measures, above which a sound is not plain. While the gain is held down, only purity counts.
+    # The guard's measures, above which a sound is not plain.
     plain_q16, pure_q16 = round(65536 * 0.008), round(65536 * 0.06)
+    held_plain_q16 = round(65536 * 0.015)  # while the gain is held down
+    dull_q9 = log2_q9(-12)  # the tilt of a vowel, or of a low chord
+    most_howls = 4  # in a row: the last brings back the designed taps
     hint_tonal_q16 = round(65536 * 0.005)
 
     @property
@@ -90,6 +97,15 @@ class Shadow:
     def spans(self) -> list[int]:
         """Of the FFT's passes of radix 4. Where the first is 2, a pass of radix 2 comes before."""
         return [1 << bits for bits in range(self.frame.bit_length() - 3, -1, -2)][::-1]
+
+    @property
+    def drift_q8(self) -> int:
+        """What each tap gives back in a hop, for a step by which their sum has moved."""
+        return round(256 * 2**LEAD_BITS / 2**self.lead_shift / self.taps)
+
+    @property
+    def start_sum(self) -> int:
+        return int(self.start.sum())
 
     @property
     def inverses(self) -> Ints:
@@ -149,7 +165,14 @@ class Shadow:
         return schedule(tasks, self.hop_blocks)
 
 
-def design_shadow(canceller: Canceller, device: Device, band_delay: int, past_certificate: bool) -> Shadow:
+def design_shadow(
+    canceller: Canceller,
+    paths: tuple[FeedbackPath, ...],
+    device: Device,
+    guard: Guard,
+    band_delay: int,
+    past_certificate: bool,
+) -> Shadow:
     path, rate, block = canceller.taps.integers, device.sample_rate_hz, device.block_samples
     frame = 2 ** math.ceil(math.log2(max(2 * len(path), 0.0055 * rate)))
     hop_blocks = max(round(1.5 * frame / block), math.ceil(frame / block))
@@ -175,9 +198,16 @@ def design_shadow(canceller: Canceller, device: Device, band_delay: int, past_ce
         core_lags=min(core + 1, len(path) - centre) - core_first,
         tail_first=tail_first,
         tail_lags=min(tail_end, frame // 2) - tail_first,
+        covers=_coverage(canceller, paths) > 0.98,
+        white_loudness=2**13 * guard.tick_blocks * block // guard.stride,
         first_open_hops=round(5 * hops_a_second) * past_certificate,
         open_hops=round(1.2 * hops_a_second),
     )
+
+
+def _coverage(canceller: Canceller, paths: tuple[FeedbackPath, ...]) -> float:
+    energy = (stack([path.taps for path in paths]) ** 2).sum(axis=0) + 1e-30
+    return float(energy[canceller.delay_samples :][: len(canceller.taps.real)].sum() / energy.sum())
 
 
 def _magnitudes(path: Ints, frame: int) -> Floats:

@@ -20,7 +20,8 @@ from ..reference.guard import Mood, Sound
 
 _MEASURE_TOLERANCE_DB = -24  # of an octave, or of a correlation of 1
 _CEILING_TOLERANCE_DB = -45
-_EVIDENCE_TOLERANCE_DB = -14  # of an octave of power
+_EVIDENCE_TOLERANCE_DB = -22  # of an octave of power
+_CORRELATION_TOLERANCE_DB = -24
 _LEARNING_TOLERANCE_DB = -15  # of the correction that a hop brings
 _ROUNDING_STEPS = 1  # of a tap, in a hop
 
@@ -58,7 +59,10 @@ class TrackingComparison:
         self._reference, self._add = reference, add
         self._ticks = _Stretches(row, guard.tick_blocks)
         self._hops = _Stretches(row, shadow.hop_blocks if shadow else 1)
-        self._last_out, self._mood = np.zeros(design.device.block_samples), Mood(0, 0, False, False, False, 0)
+        self._last_out, self._mood = (
+            np.zeros(design.device.block_samples),
+            Mood(0, 0, 0, 0, False, False, False, 0),
+        )
 
     def see(self, passage: Passage) -> None:
         for _ in self._ticks.cut(passage.trace):
@@ -71,8 +75,16 @@ class TrackingComparison:
         assert guard
         heard, played = tick.signal("controls"), tick.signal("limiter", "")
         cancelled = tick.signal("canceller") if self._reference.canceller else heard
-        members = "level_q9", "pair_q9", "tilt_q9", "loudness", "purity_q16", "tonality_q16"
-        measures = tick.after(-1, "guard", *members) / [512, 512, 512, 1, 65536, 65536]
+        members = (
+            "treble_q9",
+            "treble_pair_q9",
+            "bass_q9",
+            "bass_pair_q9",
+            "loudness",
+            "purity_q16",
+            "tonality_q16",
+        )
+        measures = tick.after(-1, "guard", *members) / [512, 512, 512, 512, 1, 65536, 65536]
         expected = np.array(astuple(guard.measure(cancelled, played)))
         self._measures("guard's measures", measures, expected, _MEASURE_TOLERANCE_DB)
         gain, ceiling = tick.after(-1, "limiter", "gain_q30")[0], tick.after(-1, "controls", "ceiling_q30")[0]
@@ -98,15 +110,21 @@ class TrackingComparison:
         shadow.decide(mood, *evidence)
         lead, taps = hop.after(-1, "shadow", "lead") / 2**LEAD_BITS, hop.after(-1, "canceller", "fir.taps")
         after = np.concatenate([lead, taps[-len(lead) :]])
-        chance, restarts = hop.after(-1, "shadow", "chance", "restarts")
+        correlations = hop.after(-1, "shadow", "core", "tail")
+        self._measures(
+            "shadow's hint", hop.after(-1, "shadow", "hinted"), np.array([shadow.hinted], float), -99
+        )
         if shadow.clear:  # less evidence than chance is of no account, and mostly rounding
             self._measures("shadow's evidence", evidence.clip(0), expected.clip(0), _EVIDENCE_TOLERANCE_DB)
-        if shadow.clear and restarts == shadow.restarts:  # a restart is a threshold too
+            reference = shadow.correlations
+            self._add(
+                "shadow's correlations", correlations, reference, reference, _CORRELATION_TOLERANCE_DB, 2
+            )
+        if shadow.clear and abs(shadow.fullness - 1) > 0.05:  # a restart is a threshold too
             change = np.concatenate([shadow.lead, shadow.taps]) / shadow.unit - before
             self._add("shadow", after - before, change, change, _LEARNING_TOLERANCE_DB, _ROUNDING_STEPS)
         shadow.lead, shadow.taps = np.split(after * shadow.unit, 2)
-        shadow.correlations = hop.after(-1, "shadow", "core", "tail")
-        shadow.chance, shadow.restarts = chance, int(restarts)
+        shadow.correlations, shadow.chance = correlations, hop.after(-1, "shadow", "chance")[0]
         shadow.hear(cancelled, played)
 
     def _measures(self, name: str, model: Floats, reference: Floats, tolerance_db: float) -> None:
@@ -116,6 +134,12 @@ class TrackingComparison:
 
 
 def _mood(hop: _Stretches, block: int) -> Mood:
-    members = "purity_q16", "tonality_q16", "outside", "held_q17", "alert", "actions"
-    purity_q16, tonality_q16, outside, held_q17, alert, actions = hop.after(block, "guard", *members).tolist()
-    return Mood(purity_q16 / 65536, tonality_q16 / 65536, outside > 0, held_q17 < 0, alert > 0, int(actions))
+    measures = hop.after(block, "guard", "purity_q16", "tonality_q16", "tilt_q9", "loudness") / [
+        65536,
+        65536,
+        512,
+        1,
+    ]
+    outside, held_q17, alert, actions = hop.after(block, "guard", "outside", "held_q17", "alert", "actions")
+    purity, tonality, tilt, loudness = measures.tolist()
+    return Mood(purity, tonality, tilt, loudness, outside > 0, held_q17 < 0, alert > 0, int(actions))

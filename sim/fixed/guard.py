@@ -12,10 +12,10 @@ from ..probes import Probes
 from .ops import exp2_q14, int32, log2_q9, round_shift
 from .records import constants, scalars
 
-_SCALARS = """skip last slope noise signs words blocks sum last_sum bass_sum out_sum
-    level_q9 pair_q9 tilt_q9 loudness purity_q16 tonality_q16 clipped_samples clipped
-    last_pair_q9 phase count wait pause ended outside rising
-    before_q9 dip_q9 held_q17 strikes alert actions ceiling_q30"""
+_SCALARS = """skip last slope noise signs words blocks sum last_sum bass_sum last_bass_sum out_sum
+    treble_q9 treble_pair_q9 bass_q9 bass_pair_q9 tilt_q9 loudness purity_q16 tonality_q16
+    clipped_samples clipped dull level_q9 pair_q9 anchor_q9 lasted phase count wait pause ended outside
+    rising droned before_q9 dip_q9 held_q17 strikes alert actions ceiling_q30"""
 
 
 class State(NamedTuple):
@@ -81,10 +81,29 @@ def _measure(state: State) -> None:
         purity += instant_q12**2
         tonality += state.correlations_q12[j] ** 2
     now.purity_q16, now.tonality_q16 = int32(purity) >> 12, int32(tonality) >> 12
-    now.level_q9, now.pair_q9 = log2_q9(now.sum + 1), log2_q9(int32(now.sum + now.last_sum + 2)) - 512
-    now.tilt_q9 = now.level_q9 - log2_q9(now.bass_sum + 1)
-    now.loudness, now.last_sum = now.out_sum, now.sum
+    now.treble_q9, now.bass_q9 = log2_q9(now.sum + 1), log2_q9(now.bass_sum + 1)
+    now.treble_pair_q9 = log2_q9(int32(now.sum + now.last_sum + 2)) - 512
+    now.bass_pair_q9 = log2_q9(now.bass_sum + now.last_bass_sum + 2) - 512
+    now.tilt_q9 = now.treble_q9 - now.bass_q9
+    now.loudness, now.last_sum, now.last_bass_sum = now.out_sum, now.sum, now.bass_sum
     now.sum = now.bass_sum = now.out_sum = now.words = 0
+
+
+@jit
+def _follow_level(state: State) -> int:
+    """Measure the tick, and return how far the level moved."""
+    design, now = state.design[0], state.now[0]
+    treble_pair_q9, bass_pair_q9 = now.treble_pair_q9, now.bass_pair_q9
+    _measure(state)
+    if now.phase == WATCHING:
+        now.dull = now.tilt_q9 <= design.bright_q9
+    now.level_q9 = now.bass_q9 if now.dull else now.treble_q9
+    now.pair_q9 = now.bass_pair_q9 if now.dull else now.treble_pair_q9
+    if now.dull and abs(now.pair_q9 - now.anchor_q9) < design.drone_q9:
+        now.lasted = min(now.lasted + 1, design.drone_ticks)
+    else:
+        now.lasted, now.anchor_q9 = 0, now.pair_q9
+    return int(now.pair_q9 - (bass_pair_q9 if now.dull else treble_pair_q9))
 
 
 @jit
@@ -94,24 +113,24 @@ def _acquit(design: Any, now: Any, outside: bool) -> None:
 
 
 @jit
-def _watch(design: Any, now: Any, gain_q9: int, limiting: bool, hinted: bool) -> None:
+def _watch(design: Any, now: Any, gain_q9: int, slope_q9: int, limiting: bool, hinted: bool) -> None:
     now.held_q17 = min(now.held_q17 + (design.rise_q17 >> max(now.strikes - design.free_strikes, 0)), 0)
     if now.held_q17 == 0 and now.alert == 0:
         now.strikes = 0
     now.wait = max(now.wait - 1, 0)
-    if 2 * now.tonality_q16 < design.tonal_q16 and now.purity_q16 < design.pure_q16:
+    droning = now.lasted == design.drone_ticks
+    if 2 * now.tonality_q16 < design.tonal_q16 and now.purity_q16 < design.pure_q16 and not droning:
         now.wait = now.pause = now.outside = 0
-    suspect = (now.tonality_q16 > design.tonal_q16 or hinted) and now.loudness > design.audible
+    suspect = (now.tonality_q16 > design.tonal_q16 or hinted or droning) and now.loudness > design.audible
     now.count = min(now.count + 1, design.dull_ticks) if suspect else 0
-    if now.count < (design.bright_ticks if hinted or now.tilt_q9 > design.bright_q9 else design.dull_ticks):
+    if now.count < (design.bright_ticks if hinted or not now.dull else design.dull_ticks):
         return
-    slope_q9 = now.pair_q9 - now.last_pair_q9
-    if design.linear and not limiting and 2 * abs(slope_q9) < design.steady_q9:
-        now.outside = 1
+    if design.linear and not limiting and 2 * slope_q9 < design.steady_q9:
+        now.outside |= 2 * slope_q9 > -design.steady_q9
     elif now.wait == 0:
         now.phase, now.count = NUDGING, 0
         now.before_q9, now.rising = now.pair_q9, 2 * slope_q9 > design.steady_q9
-        now.dip_q9 = gain_q9 - design.nudge_q9
+        now.droned, now.dip_q9 = droning, gain_q9 - design.nudge_q9
 
 
 @jit
@@ -119,16 +138,19 @@ def tick(state: State, gain_q30: int, limiting: bool, clipped_samples: int, hint
     design, now = state.design[0], state.now[0]
     now.clipped = clipped_samples != now.clipped_samples or now.bass_sum > design.overloaded
     now.clipped_samples = clipped_samples
-    _measure(state)
+    slope_q9 = _follow_level(state)
     gain_q9 = log2_q9(max(gain_q30, 1)) - 30 * 512
     now.alert, now.ended = max(now.alert - 1, 0), max(now.ended - 1, 0)
     if now.phase == WATCHING:
-        _watch(design, now, gain_q9, limiting or now.clipped != 0, hinted)
+        _watch(design, now, gain_q9, slope_q9, limiting or now.clipped != 0, hinted)
     elif now.count + 1 < (design.nudge_ticks if now.phase == NUDGING else design.duck_ticks):
         now.count += 1
     elif now.phase == NUDGING:
-        steady = not (now.rising or now.clipped) and abs(now.pair_q9 - now.before_q9) < design.steady_q9
-        if steady:
+        fall_q9 = now.before_q9 - now.pair_q9
+        steady = (
+            fall_q9 < design.drone_q9 if now.droned else not now.rising and abs(fall_q9) < design.steady_q9
+        )
+        if steady and not now.clipped:
             _acquit(design, now, True)
         elif now.level_q9 < now.before_q9 - design.ended_q9 and not now.ended:
             _acquit(design, now, False)
@@ -147,6 +169,5 @@ def tick(state: State, gain_q30: int, limiting: bool, clipped_samples: int, hint
         state.correlations_q12[:] = 0
     else:
         _acquit(design, now, False)
-    now.last_pair_q9 = now.pair_q9
     ceiling_q9 = now.held_q17 >> 8 if now.phase == WATCHING else max(now.dip_q9, design.least_q9)
     now.ceiling_q30 = exp2_q14(ceiling_q9) << 16

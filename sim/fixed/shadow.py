@@ -14,7 +14,8 @@ from .ops import int32, log2_q9, round_shift
 from .records import constants, scalars
 from .shadow_spectrum import Spectrum, clip16
 
-_SCALARS = "step chance core_q9 tail_q9 plain since open actions hinted forget prior_q16 changes restarts"
+_SCALARS = """step chance core_q9 tail_q9 plain since open actions howls hinted forget prior_q16 drift
+    changes restarts"""
 
 
 class State(NamedTuple):
@@ -25,7 +26,7 @@ class State(NamedTuple):
     direction_q15: Ints
     frames: Ints  # what was left and what was played: a sample, and then a frame of them
     spectrum: Spectrum
-    found: Ints  # what its analysis returned
+    found: Ints  # what its analysis returned, and the headroom of what was played
     core: Ints
     tail: Ints
     lead: Ints
@@ -49,7 +50,7 @@ def create(design: Shadow, probes: Probes) -> State:
         design.direction_q15,
         np.zeros((2, design.frame + 1), np.int64),
         shadow_spectrum.create(design),
-        np.zeros(2, np.int64),
+        np.zeros(3, np.int64),
         core,
         tail,
         lead,
@@ -64,6 +65,7 @@ def listen(state: State, guarding: Any, cancelling: canceller.State) -> None:
     if now.step == 0:
         found = shadow_spectrum.analyse(state.spectrum, design, now, frames[0, 1:], frames[1, 1:])
         state.found[0], state.found[1] = found
+        state.found[2] = shadow_spectrum.headroom(frames[1, 1:])
     if now.step == design.hop_blocks - 1:
         _decide(state, guarding.now[0])
         for k in range(design.taps):
@@ -90,39 +92,44 @@ def _power_q9(state: State, correlations: Ints, first_lag: int, outside: int) ->
 
 
 @jit
-def _decide(state: State, guard: Any) -> None:
+def _weigh(state: State, outside: int) -> None:
     design, now = state.design[0], state.now[0]
     now.chance += (state.found[1] - now.chance) >> (design.evidence_shift - 1)
     chance_q9 = log2_q9(now.chance + design.chance_floor)
-    now.core_q9 = (
-        _power_q9(state, state.core, design.core_first, guard.outside) - chance_q9 - design.core_chance_q9
-    )
-    now.tail_q9 = (
-        _power_q9(state, state.tail, design.tail_first, guard.outside) - chance_q9 - design.tail_chance_q9
-    )
-    contrast_q9, held = now.core_q9 - now.tail_q9, guard.held_q17 < 0
+    now.core_q9 = _power_q9(state, state.core, design.core_first, outside) - chance_q9 - design.core_chance_q9
+    now.tail_q9 = _power_q9(state, state.tail, design.tail_first, outside) - chance_q9 - design.tail_chance_q9
 
-    tonal = guard.purity_q16 > design.pure_q16 or (not held and guard.tonality_q16 > design.plain_q16)
+
+@jit
+def _stands_out(now: Any, least_q9: int, contrast_q9: int) -> bool:
+    return bool(now.core_q9 > least_q9 and now.core_q9 - now.tail_q9 > contrast_q9)
+
+
+@jit
+def _decide(state: State, guard: Any) -> None:
+    design, now = state.design[0], state.now[0]
+    _weigh(state, guard.outside)
+    held, white = guard.held_q17 < 0, guard.loudness < design.white_loudness >> state.found[2]
+    tonal = guard.purity_q16 > design.pure_q16 or (
+        guard.tonality_q16 > design.held_plain_q16
+        if held
+        else guard.tonality_q16 > design.plain_q16 or guard.tilt_q9 < design.dull_q9
+    )
     now.plain = 0 if tonal else min(now.plain + 1, design.long_hops)
     now.since = min(now.since + 1, design.again_hops)
-    now.hinted = (
-        not held
-        and now.core_q9 > design.hint_q9
-        and contrast_q9 > design.hint_contrast_q9
-        and guard.tonality_q16 > design.hint_tonal_q16
-    )
-    found = now.since == design.again_hops and (
-        (
-            now.plain >= design.plain_hops
-            and now.core_q9 > design.found_q9
-            and contrast_q9 > design.contrast_q9
-        )
-        or (now.plain == design.long_hops and max(now.core_q9, now.tail_q9) > design.anywhere_q9)
-    )
+    suspect = not held and guard.tonality_q16 > design.hint_tonal_q16
+    now.hinted = suspect and _stands_out(now, design.hint_q9, design.hint_contrast_q9)
+    in_core = now.plain >= design.plain_hops and _stands_out(now, design.found_q9, design.contrast_q9)
+    anywhere = now.plain == design.long_hops and white and max(now.core_q9, now.tail_q9) > design.anywhere_q9
+    found = design.covers != 0 and now.since == design.again_hops and (in_core or anywhere)
     howled, now.actions = guard.actions != now.actions, guard.actions
+    now.howls = now.howls + howled if guard.alert or held else 0
 
     boost, halves, kept, now.forget = design.boost if now.open or tonal else 0, 0, 4, 0
-    if guard.outside:
+    if now.howls == design.most_howls:
+        _restart(state)
+        now.howls, now.open, kept = 0, 0, 0
+    elif guard.outside:
         kept = 0
     elif howled or found:
         halves = 2 if howled else 1
@@ -135,7 +142,17 @@ def _decide(state: State, guard: Any) -> None:
     if now.open and not held:
         now.open -= 1
     now.prior_q16 = design.alert_prior_q16 if guard.alert else design.prior_q16
+    if white:
+        now.drift = 0
     _correct(state, boost, halves, kept)
+
+
+@jit
+def _restart(state: State) -> None:
+    for k in range(len(state.taps)):
+        state.lead[k], state.taps[k] = 0, state.start[k]
+    state.now[0].drift = 0
+    state.now[0].restarts += 1
 
 
 @jit
@@ -146,19 +163,19 @@ def _step(state: State, k: int) -> int:
 
 @jit
 def _correct(state: State, boost: int, halves: int, kept: int) -> None:
-    design, lead, taps, along = state.design[0], state.lead, state.taps, 0
+    design, now, lead, taps, along = state.design[0], state.now[0], state.lead, state.taps, 0
     for k in range(design.taps):
         along += _step(state, k) * state.direction_q15[k]
     along = clip16(round_shift(int32(along), 15) * boost)
     shift, total, peak = 29 - LEAD_BITS - design.scale_bits + state.found[0], 0, 0
+    pull, now.drift = now.drift * design.drift_q8 >> 8, -design.start_sum
     for k in range(design.taps):
         step = int32(_step(state, k) * state.taper_q15[k] + along * state.direction_q15[k])
-        ahead = lead[k] + round_shift(step, shift) - round_shift(lead[k], design.lead_shift)
+        ahead = lead[k] + round_shift(step, shift) - round_shift(lead[k], design.lead_shift) - pull
         moved = round_shift(int32(ahead * halves), LEAD_BITS + 1)
         lead[k] = (ahead >> 2) * kept - (moved << LEAD_BITS)
         taps[k] += moved
+        now.drift += taps[k]
         total, peak = total + abs(taps[k]), max(peak, abs(taps[k]))
     if total > design.max_sum or peak > design.max_tap:
-        for k in range(design.taps):
-            lead[k], taps[k] = 0, state.start[k]
-        state.now[0].restarts += 1
+        _restart(state)

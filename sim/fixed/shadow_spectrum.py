@@ -76,7 +76,7 @@ def _transform(state: Spectrum) -> None:
 
 
 @jit
-def _headroom(samples: Ints) -> int:
+def headroom(samples: Ints) -> int:
     peak = 0
     for x in samples:
         peak |= x ^ (x >> 31)
@@ -87,8 +87,8 @@ def _headroom(samples: Ints) -> int:
 def _split(state: Spectrum, design: Any, left: Ints, played: Ints) -> tuple[int, int]:
     """Fill the bins. Return the shift between the signals, and the floor of the levels."""
     z, bins, size = state.z, state.bins, len(state.z)
-    played_up = _headroom(played)
-    left_up = max(min(_headroom(left), played_up + design.most_apart), 0)
+    played_up = headroom(played)
+    left_up = max(min(headroom(left), played_up + design.most_apart), 0)
     apart = min(max(played_up + design.most_apart - left_up, 0), 14)
     for n in range(size):
         weight = state.window_q16[n]

@@ -14,12 +14,17 @@ from .fir import Fir
 class Sound:
     """What one tick held."""
 
-    level: float
-    pair: float  # the level of this tick and the last
-    tilt: float  # of the differences against the sound itself
+    treble: float  # the level of the second differences
+    treble_pair: float  # over this tick and the last
+    bass: float  # of the sound itself
+    bass_pair: float
     loudness: float
     purity: float
     tonality: float
+
+    def levels(self, dull: bool) -> tuple[float, float]:
+        """Of this tick, and of the pair."""
+        return (self.bass, self.bass_pair) if dull else (self.treble, self.treble_pair)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Mood:
 
     purity: float
     tonality: float
+    tilt: float  # of the treble against the bass
+    loudness: float
     outside: bool  # a steady tone is there, and it is no howl
     held: bool  # the gain is not yet back
     alert: bool  # a howl was lately
@@ -37,13 +44,13 @@ class Mood:
 class ReferenceGuard:
     def __init__(self, design: Guard) -> None:
         self._design, self._differences = design, Fir(np.array([1.0, -2, 1]))
-        self._skip, self._last_sum = 0, 0.0
+        self._skip, self._last_sums = 0, np.zeros(2)
         self._signs, self._correlations = np.ones(design.lags.max()), np.zeros(len(design.lags))
         self.phase, self.alert, self.outside, self.actions = WATCHING, 0, False, 0
-        self._sound = Sound(0, 0, 0, 0, 0, 0)
-        self._count = self._wait = self._pause = self._ended = self._strikes = 0
-        self._held = self._dip = self._before = 0.0
-        self._rising = self._overloaded = False
+        self._sound = Sound(0, 0, 0, 0, 0, 0, 0)
+        self._count = self._wait = self._pause = self._ended = self._strikes = self._lasted = 0
+        self._held = self._dip = self._before = self._anchor = 0.0
+        self._rising = self._droned = self._overloaded = self._dull = False
 
     @property
     def ceiling(self) -> float:
@@ -51,8 +58,17 @@ class ReferenceGuard:
 
     @property
     def mood(self) -> Mood:
-        sound = self._sound
-        return Mood(sound.purity, sound.tonality, self.outside, self._held < 0, self.alert > 0, self.actions)
+        sound, tilt = self._sound, self._sound.treble - self._sound.bass
+        return Mood(
+            sound.purity,
+            sound.tonality,
+            tilt,
+            sound.loudness,
+            self.outside,
+            self._held < 0,
+            self.alert > 0,
+            self.actions,
+        )
 
     def measure(self, cancelled: Floats, played: Floats) -> Sound:
         design, reach = self._design, self._design.lags.max()
@@ -66,26 +82,30 @@ class ReferenceGuard:
             signs[reach - design.lags[:, None] + np.arange(count)] @ signs[reach : reach + count] / count
         )
         self._correlations += design.smoothing_q12 / 4096 * (instant - self._correlations)
-        last, total = self._last_sum, np.abs(differences).sum()
-        self._last_sum = total
-        level, pair, bass = np.log2(1 + np.array([total, (last + total) / 2, np.abs(cancelled[seen]).sum()]))
-        self._overloaded = bool(np.abs(cancelled[seen]).sum() > design.overloaded)
+        sums = np.abs([differences, cancelled[seen]]).sum(axis=1)
+        (treble, bass), (treble_pair, bass_pair) = np.log2(1 + np.array([sums, (self._last_sums + sums) / 2]))
+        self._last_sums, self._overloaded = sums, bool(sums[1] > design.overloaded)
         purity, tonality = np.mean(np.square([instant, self._correlations]), axis=1)
-        return Sound(level, pair, level - bass, np.abs(played[seen]).sum(), purity, tonality)
+        return Sound(treble, treble_pair, bass, bass_pair, np.abs(played[seen]).sum(), purity, tonality)
 
     def decide(self, sound: Sound, gain: float, limiting: bool, clipped: bool, hinted: bool) -> None:
         design, gain = self._design, np.log2(max(gain, 2**-30))
         clipped |= self._overloaded
         self.alert, self._ended = max(self.alert - 1, 0), max(self._ended - 1, 0)
         if self.phase == WATCHING:
+            self._dull = 512 * (sound.treble - sound.bass) <= design.bright_q9
+        level, pair = sound.levels(self._dull)
+        lasts = self._dull and 512 * abs(pair - self._anchor) < design.drone_q9
+        self._lasted, self._anchor = (self._lasted + 1, self._anchor) if lasts else (0, pair)
+        if self.phase == WATCHING:
             self._watch(sound, gain, limiting or clipped, hinted)
         elif self._count + 1 < (design.nudge_ticks if self.phase == NUDGING else design.duck_ticks):
             self._count += 1
         elif self.phase == NUDGING:
-            self._end_nudge(sound, gain, clipped)
+            self._end_nudge(level, pair, gain, clipped)
         elif clipped and 512 * self._dip > design.deepest_q9:
             self._count, self._dip = 0, self._dip - design.duck_q9 / 512
-        elif 512 * (self._before - sound.level) > design.answer_q9:
+        elif 512 * (self._before - level) > design.answer_q9:
             self._convict()
         else:
             self._acquit(outside=False)
@@ -98,34 +118,36 @@ class ReferenceGuard:
         if not self._held and not self.alert:
             self._strikes = 0
         self._wait = max(self._wait - 1, 0)
-        if 65536 * sound.tonality < design.tonal_q16 / 2 and 65536 * sound.purity < design.pure_q16:
+        tonality, droning = 65536 * sound.tonality, self._lasted >= design.drone_ticks
+        if tonality < design.tonal_q16 / 2 and 65536 * sound.purity < design.pure_q16 and not droning:
             self._wait, self._pause, self.outside = 0, 0, False
-        suspect = (65536 * sound.tonality > design.tonal_q16 or hinted) and sound.loudness > design.audible
+        suspect = (tonality > design.tonal_q16 or hinted or droning) and sound.loudness > design.audible
         self._count = self._count + 1 if suspect else 0
-        urgent = hinted or 512 * sound.tilt > design.bright_q9
-        if self._count < (design.bright_ticks if urgent else design.dull_ticks):
+        if self._count < (design.bright_ticks if hinted or not self._dull else design.dull_ticks):
             return
-        slope, steady = sound.pair - self._sound.pair, design.steady_q9 / 512
-        if design.linear and not limiting and abs(slope) < steady / 2:
-            self.outside = True
+        pair = sound.levels(self._dull)[1]
+        slope, steady = pair - self._sound.levels(self._dull)[1], design.steady_q9 / 512
+        if design.linear and not limiting and slope < steady / 2:
+            self.outside |= slope > -steady / 2
         elif not self._wait:
-            self.phase, self._count = NUDGING, 0
+            self.phase, self._count, self._droned = NUDGING, 0, droning
             self._before, self._rising, self._dip = (
-                sound.pair,
+                pair,
                 slope > steady / 2,
                 gain - design.nudge_q9 / 512,
             )
 
-    def _end_nudge(self, sound: Sound, gain: float, clipped: bool) -> None:
-        design = self._design
-        if not (self._rising or clipped) and 512 * abs(sound.pair - self._before) < design.steady_q9:
+    def _end_nudge(self, level: float, pair: float, gain: float, clipped: bool) -> None:
+        design, fall = self._design, 512 * (self._before - pair)
+        steady = fall < design.drone_q9 if self._droned else not self._rising and abs(fall) < design.steady_q9
+        if steady and not clipped:
             self._acquit(outside=True)
-        elif 512 * (self._before - sound.level) > design.ended_q9 and not self._ended:
+        elif 512 * (self._before - level) > design.ended_q9 and not self._ended:
             self._acquit(outside=False)
             self._ended = design.return_ticks
         else:
             self.phase, self._count, self.outside = DUCKING, 0, False
-            self._before = max(min(sound.level, sound.pair), self._before - design.answer_q9 / 1024)
+            self._before = max(min(level, pair), self._before - design.answer_q9 / 1024)
             self._dip = gain - design.duck_q9 / 512
 
     def _acquit(self, outside: bool) -> None:

@@ -23,7 +23,9 @@ class ReferenceShadow:
         self._correction = np.zeros(design.taps)
         self.correlations, self.chance = np.zeros(design.core_lags + design.tail_lags), 0.0
         self.clear = False  # few of the last frame's bins were near the rounding of 16 bits
-        self._plain = self._since = self._actions = self.restarts = 0
+        self._plain = self._since = self._actions = self._howls = 0
+        self._played_peak = 0.0  # of the last frame's differences, rounded down to a power of two
+        self.fullness = 0.0  # of the taps' range, at the last correction
         self._open, self.hinted = design.first_open_hops, False
 
     def listen(self, mood: Mood, cancelled: Floats, played: Floats) -> None:
@@ -43,6 +45,7 @@ class ReferenceShadow:
         """Of what was left and what was played, bin by bin, each over the bin's level."""
         design = self._design
         frames = np.diff([self._left, self._played[: design.frame + 1]]).clip(-32768, 32767)
+        self._played_peak = 2 ** math.floor(math.log2(max(frames[1].max(), -1 - frames[1].min(), 0.5)))
         left, played = np.fft.rfft(frames * design.window_q16 / 65536) * 2 / design.frame
         played *= self._scale
         own = np.abs([left.real, left.imag, played.real / 16, played.imag / 16]).sum(axis=0)
@@ -54,7 +57,10 @@ class ReferenceShadow:
             + design.noise_floor_q4 / 512
             + rounding
         )
-        self.clear = bool(np.mean(level < 8 * rounding) < 0.25)
+        blur = np.maximum(
+            rounding, np.abs(frames[1]).max() * 2.0**-13 * self._scale
+        )  # the played signal's too
+        self.clear = bool(np.average(level < 8 * blur, weights=self._scale) < 0.2)
         self._heard += np.abs(played / level) ** 2 - self._heard / 2**design.heard_shift
         return left * played.conj() / level**2
 
@@ -80,28 +86,28 @@ class ReferenceShadow:
 
     def decide(self, mood: Mood, core: float, tail: float) -> None:
         design, tonality = self._design, 65536 * mood.tonality
-        tonal = 65536 * mood.purity > design.pure_q16 or (not mood.held and tonality > design.plain_q16)
+        white = mood.loudness < design.white_loudness * self._played_peak // 2**14
+        tonal = 65536 * mood.purity > design.pure_q16 or (
+            tonality > design.held_plain_q16
+            if mood.held
+            else tonality > design.plain_q16 or 512 * mood.tilt < design.dull_q9
+        )
         self._plain, self._since = 0 if tonal else self._plain + 1, self._since + 1
-        self.hinted = (
-            not mood.held
-            and tonality > design.hint_tonal_q16
-            and _stands_out(core, tail, design.hint_q9, design.hint_contrast_q9)
+        suspect = not mood.held and tonality > design.hint_tonal_q16
+        self.hinted = suspect and _stands_out(core, tail, design.hint_q9, design.hint_contrast_q9)
+        in_core = self._plain >= design.plain_hops and _stands_out(
+            core, tail, design.found_q9, design.contrast_q9
         )
-        found = self._since >= design.again_hops and (
-            (
-                self._plain >= design.plain_hops
-                and _stands_out(core, tail, design.found_q9, design.contrast_q9)
-            )
-            or (self._plain >= design.long_hops and 512 * max(core, tail) > design.anywhere_q9)
-        )
+        anywhere = self._plain >= design.long_hops and white and 512 * max(core, tail) > design.anywhere_q9
+        found = design.covers and self._since >= design.again_hops and (in_core or anywhere)
         howled, self._actions = mood.actions != self._actions, mood.actions
+        self._howls = self._howls + howled if mood.alert or mood.held else 0
 
-        direction = design.direction_q15 / 2**15
-        step = self._correction * design.taper_q15 / 2**15
-        if self._open or tonal:
-            step += design.boost * (self._correction @ direction) * direction
-        self.lead = self.lead * (1 - 2.0**-design.lead_shift) + step
-        if mood.outside:
+        self._gather(boosted=bool(self._open or tonal), hold_sum=not white)
+        if self._howls == design.most_howls:
+            self._restart()
+            self._howls = self._open = 0
+        elif mood.outside:
             self.lead *= 0
         elif howled or found:
             self._apply(1 if howled else 0.5)
@@ -114,14 +120,24 @@ class ReferenceShadow:
         self._open -= bool(self._open and not mood.held)
         self._prior = (design.alert_prior_q16 if mood.alert else design.prior_q16) / 65536
 
+    def _gather(self, boosted: bool, hold_sum: bool) -> None:
+        design, direction = self._design, self._design.direction_q15 / 2**15
+        step = self._correction * design.taper_q15 / 2**15
+        step += boosted * design.boost * (self._correction @ direction) * direction
+        drift = hold_sum * np.mean(self.taps - self._start)
+        self.lead = self.lead + step - (self.lead + drift) / 2**design.lead_shift
+
     def _apply(self, share: float) -> None:
         """Taps move by whole steps; the rest waits in the lead."""
         design, moved = self._design, self.unit * np.floor(self.lead * share / self.unit + 0.5)
         self.taps, self.lead = self.taps + moved, self.lead - moved
         steps = np.abs(self.taps) / self.unit
-        if steps.sum() > design.max_sum or steps.max() > design.max_tap:
-            self.taps, self.lead = self._start, 0 * self.lead
-            self.restarts += 1
+        self.fullness = max(steps.sum() / design.max_sum, steps.max() / design.max_tap)
+        if self.fullness > 1:
+            self._restart()
+
+    def _restart(self) -> None:
+        self.taps, self.lead = self._start, 0 * self.lead
 
 
 def _stands_out(core: float, tail: float, least_q9: int, contrast_q9: int) -> bool:

@@ -1,11 +1,14 @@
 """The shadow's arithmetic and schedule. test_tracking.py has it in the loop."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from stapes.generator.design.canceller import Canceller
+from stapes.generator.design.guard import design_guard
 from stapes.generator.design.shadow import ROOM, design_shadow
 from stapes.generator.design.taps import quantise_taps
 from stapes.generator.spec import Device
@@ -19,7 +22,9 @@ SEEDS = st.integers(0, 2**32 - 1)
 def design(taps=48, gain=0.05, rate=16000, block=16, seed=0):
     path = gain * np.random.default_rng(seed).standard_normal(taps) * np.exp(-np.arange(taps) / 8)
     device = Device(sample_rate_hz=rate, block_samples=block)
-    return design_shadow(Canceller(quantise_taps(path, ROOM), 2 * block), device, 0, False)
+    paths = (SimpleNamespace(taps=np.pad(path + 1e-9, (2 * block, 0))),)
+    canceller = Canceller(quantise_taps(path, ROOM), 2 * block)
+    return design_shadow(canceller, paths, device, design_guard(device, paths, 0, True), 0, False)
 
 
 def analysed(state, left, played):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import stapes
-from stapes.generator.design.guard import design_guard
+from stapes.generator.design.guard import DUCKING, NUDGING, design_guard
 from stapes.generator.design.taps import MAX_ABSOLUTE_SUM
 from stapes.generator.emit import manifest_stages
 from stapes.sim.events import NewPath
@@ -82,6 +82,37 @@ def test_the_guard_alone_keeps_the_gain_down(tmp_path, rate, block):
     assert read(model, passage, "guard", "actions")[-1] == 1
 
 
+def test_a_low_howl_that_is_faint_at_the_microphone_is_caught(tmp_path):
+    """With 55 dB of gain, the second differences of a howl near 300 Hz are under the microphone's noise."""
+    folder = flat_project(tmp_path, 55, feedback={"taps": 0, "paths": ["weak.csv"]})
+    np.savetxt(folder / "weak.csv", [1e-4, -2e-4, 1e-4])
+    design = stapes.design(folder)
+    n = np.arange(200)
+    path = np.pad(np.hanning(200) * np.cos(2 * np.pi * 300 / 16000 * n), (32, 0))
+    loop = np.fft.rfft(path, 4096) * np.fft.rfft(design.stages.compensation.taps.quantised, 4096)
+    model = FixedModel(design, 2 * path / np.abs(loop).max())
+    passage = model.process(noise(3), traced=True)
+    assert read(model, passage, "guard", "actions")[-1] >= 1
+    assert 0 < loud_ms(design, passage.out) < 700
+
+
+def test_a_hum_from_outside_is_not_ducked(tmp_path):
+    design = stapes.design(flat_project(tmp_path, 20, compression={}))
+    model = FixedModel(design, design.paths[0].taps)
+    hum = tone(120, 60, 4) + noise(4, rms=3)
+    hum[32000:] *= 4
+    phases = read(model, model.process(hum, traced=True), "guard", "phase")
+    assert NUDGING in phases and DUCKING not in phases
+
+
+def test_a_short_canceller_on_a_certified_path_keeps_its_taps(tmp_path, data):
+    design = stapes.design(measured_project(tmp_path, data, "N7", {"taps": 12}))
+    assert any("too short" in note for note in design.notes)
+    sound = speech(design, 1) + noise(1)
+    for index in range(1, len(design.paths) + 1):
+        assert np.array_equal(*(stapes.process(d, sound, path=index) for d in (design, frozen(design))))
+
+
 def test_gain_past_the_certificate_verifies_and_says_so(tmp_path):
     report = stapes.verify(flat_project(tmp_path, 32, feedback={"extra_gain_db": 15}), targets=["portable"])
     assert report.passed
@@ -128,6 +159,23 @@ def test_what_speech_teaches_leaves_a_margin_at_every_frequency(strong):
     mismatch = np.fft.rfft(path, 1024) - np.fft.rfft(models, 1024)
     before, after = np.abs(mismatch * np.fft.rfft(stages.compensation.taps.quantised, 1024)).max(axis=1)
     assert before > 1.5 and after < 0.7
+
+
+def test_howls_in_a_row_bring_back_the_designed_taps(strong):
+    first = strong.paths[0].taps
+    model = FixedModel(strong, np.pad(3 * first, (100, 0)))  # out of the canceller's reach
+    passage = model.process(noise(12, rms=4), traced=True)
+    at = np.argmax(read(model, passage, "shadow", "restarts")[:, 0])
+    taps, start = read(model, passage, "canceller", "fir.taps"), strong.stages.shadow.start
+    assert read(model, passage, "guard", "actions")[at] == 4
+    assert (taps[at - 1] != start).any() and (taps[at] == start).all()
+
+
+def test_the_taps_sum_is_pulled_back_while_the_output_has_bass(strong):
+    model = FixedModel(strong, 3 * strong.paths[0].taps)
+    passage = model.process(speech(strong, 4) + noise(4) + tone(200, 55, 4), traced=True)
+    moved = read(model, passage, "canceller", "fir.taps")[-1] - strong.stages.shadow.start
+    assert abs(moved.sum()) < 0.01 * np.abs(moved).sum()
 
 
 def test_weights_that_run_away_start_again_within_the_proof(starter):
