@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 import stapes
-from support import project
+from support import FIXED, project
 
 ROOT = Path(__file__).parents[2]
 
@@ -50,7 +50,10 @@ def test_the_example_is_the_starter(tmp_path):
 
 def test_a_missed_requirement_is_status_1(tmp_path):
     result = cli(
-        "verify", project(tmp_path, require={"ram_bytes": 100, "delay_ms": 5}), "-o", tmp_path / "out"
+        "verify",
+        project(tmp_path, feedback=FIXED, require={"ram_bytes": 100, "delay_ms": 5}),
+        "-o",
+        tmp_path / "out",
     )
     assert result.returncode == 1
     assert (
@@ -76,7 +79,7 @@ def test_targets_are_listed():
 
 
 def test_verify_checks_an_edited_folder_as_it_is(tmp_path):
-    folder = stapes.verify(project(tmp_path)).html.parent / "firmware/cortex-m4"
+    folder = stapes.verify(project(tmp_path, feedback=FIXED)).html.parent / "firmware/cortex-m4"
     limiter, files = folder / "src/aid_limiter.c", set(folder.rglob("*"))
     limiter.write_text(limiter.read_text().replace("HOLD_BLOCKS 8", "HOLD_BLOCKS 7"))
     report = stapes.verify(tmp_path, firmware=folder)
@@ -114,7 +117,9 @@ def test_new_keeps_what_is_there(tmp_path):
 
 
 def test_a_state_too_large_fails_with_no_core_to_measure_on(tmp_path):
-    assert not stapes.verify(project(tmp_path, require={"ram_bytes": 10}), targets=["portable"]).passed
+    assert not stapes.verify(
+        project(tmp_path, feedback=FIXED, require={"ram_bytes": 10}), targets=["portable"]
+    ).passed
 
 
 @pytest.mark.parametrize("arguments", [["build", "x" * 300], ["verify", "--compiler", "gcc"]])

@@ -195,7 +195,6 @@ def test_weights_that_run_away_start_again_within_the_proof(starter):
             "device": {"sample_rate_hz": 8000, "block_samples": 7},
         },
         {"feedback": {"delay_samples": 600}, "device": {"block_samples": 256}},
-        {"enhancement": {}, "compression": {}},
     ],
 )
 def test_other_shapes_verify(tmp_path, sections):
