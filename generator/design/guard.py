@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Ints
 from ..spec import Device
-from .paths import FeedbackPath, stack
+from .paths import FeedbackPath, energy
 
 WATCHING, NUDGING, DUCKING = range(3)  # the phases
 WORD_SIGNS = 32
@@ -79,8 +79,8 @@ def design_guard(device: Device, paths: tuple[FeedbackPath, ...], band_delay: in
     signs = tick_blocks * block / stride
     smoothing = -math.expm1(-tick_ms / 36)
 
-    energy = (stack([path.taps for path in paths]) ** 2).sum(axis=0)
-    path_ms = 1000 * float(np.average(np.arange(len(energy)), weights=energy)) / rate
+    profile = energy(paths)
+    path_ms = 1000 * float(np.average(np.arange(len(profile)), weights=profile)) / rate
     trip_ms = path_ms + 1000 * band_delay / rate
     lags = np.round(np.array(_LAGS) * rate / stride / _SIGN_RATE_HZ).astype(np.int64)
     nudge_ticks = math.ceil((path_ms + trip_ms) / tick_ms) + 2

@@ -63,6 +63,11 @@ def _check(taps: Floats, block: int, subject: str) -> None:
         )
 
 
+def energy(paths: Sequence[FeedbackPath]) -> Floats:
+    """Of all the paths together, sample by sample."""
+    return (stack([path.taps for path in paths]) ** 2).sum(axis=0)
+
+
 def stack(responses: Sequence[Floats], least: int = 0) -> Floats:
     """The responses as the rows of one array, at least `least` long."""
     length = max([least, *map(len, responses)])

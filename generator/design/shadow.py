@@ -15,7 +15,7 @@ from ..spec import Device
 from .canceller import Canceller
 from .framing import Slice, Task, schedule
 from .guard import Guard, log2_q9
-from .paths import FeedbackPath, stack
+from .paths import FeedbackPath, energy
 from .taps import MAX_ABSOLUTE_SUM, MAX_TAP, quantise
 
 LEAD_BITS = 8  # fraction bits of a correction, beyond those of the taps
@@ -206,8 +206,8 @@ def design_shadow(
 
 
 def _coverage(canceller: Canceller, paths: tuple[FeedbackPath, ...]) -> float:
-    energy = (stack([path.taps for path in paths]) ** 2).sum(axis=0) + 1e-30
-    return float(energy[canceller.delay_samples :][: len(canceller.taps.real)].sum() / energy.sum())
+    profile = energy(paths) + 1e-30
+    return float(profile[canceller.delay_samples :][: len(canceller.taps.real)].sum() / profile.sum())
 
 
 def _magnitudes(path: Ints, frame: int) -> Floats:

@@ -59,10 +59,8 @@ class TrackingComparison:
         self._reference, self._add = reference, add
         self._ticks = _Stretches(row, guard.tick_blocks)
         self._hops = _Stretches(row, shadow.hop_blocks if shadow else 1)
-        self._last_out, self._mood = (
-            np.zeros(design.device.block_samples),
-            Mood(0, 0, 0, 0, False, False, False, 0),
-        )
+        self._last_out = np.zeros(design.device.block_samples)
+        self._mood = Mood(Sound(), False, False, False, 0)
 
     def see(self, passage: Passage) -> None:
         for _ in self._ticks.cut(passage.trace):
@@ -75,22 +73,13 @@ class TrackingComparison:
         assert guard
         heard, played = tick.signal("controls"), tick.signal("limiter", "")
         cancelled = tick.signal("canceller") if self._reference.canceller else heard
-        members = (
-            "treble_q9",
-            "treble_pair_q9",
-            "bass_q9",
-            "bass_pair_q9",
-            "loudness",
-            "purity_q16",
-            "tonality_q16",
-        )
-        measures = tick.after(-1, "guard", *members) / [512, 512, 512, 512, 1, 65536, 65536]
-        expected = np.array(astuple(guard.measure(cancelled, played)))
+        sound = _sound(tick, -1)
+        measures, expected = np.array([astuple(sound), astuple(guard.measure(cancelled, played))])
         self._measures("guard's measures", measures, expected, _MEASURE_TOLERANCE_DB)
         gain, ceiling = tick.after(-1, "limiter", "gain_q30")[0], tick.after(-1, "controls", "ceiling_q30")[0]
         clipped = bool(np.isin(heard, (-32768, 32767)).any())  # the compared trials have no trim
         hinted = bool(self._reference.shadow and tick.after(-1, "shadow", "hinted")[0])
-        guard.decide(Sound(*measures), gain / 2**30, gain < ceiling, clipped, hinted)
+        guard.decide(sound, gain / 2**30, gain < ceiling, clipped, hinted)
         ceiling = tick.after(-1, "guard", "ceiling_q30") / 2**30
         self._add("guard", ceiling, np.array([guard.ceiling]), np.ones(1), _CEILING_TOLERANCE_DB, steps=0)
 
@@ -133,13 +122,15 @@ class TrackingComparison:
         self._add(name, ones + model - reference, ones, np.ones(1), tolerance_db, steps=0)
 
 
+def _sound(stretch: _Stretches, block: int) -> Sound:
+    levels_q9 = stretch.after(block, "guard", "treble_q9", "treble_pair_q9", "bass_q9", "bass_pair_q9")
+    loudness, purity_q16, tonality_q16 = stretch.after(
+        block, "guard", "loudness", "purity_q16", "tonality_q16"
+    )
+    treble, treble_pair, bass, bass_pair = levels_q9 / 512
+    return Sound(treble, treble_pair, bass, bass_pair, loudness, purity_q16 / 65536, tonality_q16 / 65536)
+
+
 def _mood(hop: _Stretches, block: int) -> Mood:
-    measures = hop.after(block, "guard", "purity_q16", "tonality_q16", "tilt_q9", "loudness") / [
-        65536,
-        65536,
-        512,
-        1,
-    ]
     outside, held_q17, alert, actions = hop.after(block, "guard", "outside", "held_q17", "alert", "actions")
-    purity, tonality, tilt, loudness = measures.tolist()
-    return Mood(purity, tonality, tilt, loudness, outside > 0, held_q17 < 0, alert > 0, int(actions))
+    return Mood(_sound(hop, block), outside > 0, held_q17 < 0, alert > 0, int(actions))

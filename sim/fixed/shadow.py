@@ -14,8 +14,7 @@ from .ops import int32, log2_q9, round_shift
 from .records import constants, scalars
 from .shadow_spectrum import Spectrum, clip16
 
-_SCALARS = """step chance core_q9 tail_q9 plain since open actions howls hinted forget prior_q16 drift
-    changes restarts"""
+_SCALARS = "step chance core_q9 tail_q9 plain since open actions howls hinted forget prior_q16 drift restarts"
 
 
 class State(NamedTuple):
@@ -26,7 +25,6 @@ class State(NamedTuple):
     direction_q15: Ints
     frames: Ints  # what was left and what was played: a sample, and then a frame of them
     spectrum: Spectrum
-    found: Ints  # what its analysis returned, and the headroom of what was played
     core: Ints
     tail: Ints
     lead: Ints
@@ -50,7 +48,6 @@ def create(design: Shadow, probes: Probes) -> State:
         design.direction_q15,
         np.zeros((2, design.frame + 1), np.int64),
         shadow_spectrum.create(design),
-        np.zeros(3, np.int64),
         core,
         tail,
         lead,
@@ -63,9 +60,7 @@ def listen(state: State, guarding: Any, cancelling: canceller.State) -> None:
     """After the canceller's block, and before it is fed the next."""
     design, now, frames = state.design[0], state.now[0], state.frames
     if now.step == 0:
-        found = shadow_spectrum.analyse(state.spectrum, design, now, frames[0, 1:], frames[1, 1:])
-        state.found[0], state.found[1] = found
-        state.found[2] = shadow_spectrum.headroom(frames[1, 1:])
+        shadow_spectrum.analyse(state.spectrum, design, now, frames[0, 1:], frames[1, 1:])
     if now.step == design.hop_blocks - 1:
         _decide(state, guarding.now[0])
         for k in range(design.taps):
@@ -84,7 +79,7 @@ def listen(state: State, guarding: Any, cancelling: canceller.State) -> None:
 def _power_q9(state: State, correlations: Ints, first_lag: int, outside: int) -> int:
     design, z, total = state.design[0], state.spectrum.z, 1
     for i in range(len(correlations)):
-        new = round_shift(4 * z[-(first_lag + i) % len(z), 1], state.found[0] + 1)
+        new = round_shift(4 * z[-(first_lag + i) % len(z), 1], state.spectrum.found[0].spare + 1)
         correlation = clip16(correlations[i] + new - round_shift(correlations[i], design.evidence_shift))
         correlations[i] = 0 if outside else correlation
         total += correlation**2 >> design.square_shift
@@ -94,7 +89,7 @@ def _power_q9(state: State, correlations: Ints, first_lag: int, outside: int) ->
 @jit
 def _weigh(state: State, outside: int) -> None:
     design, now = state.design[0], state.now[0]
-    now.chance += (state.found[1] - now.chance) >> (design.evidence_shift - 1)
+    now.chance += (state.spectrum.found[0].power - now.chance) >> (design.evidence_shift - 1)
     chance_q9 = log2_q9(now.chance + design.chance_floor)
     now.core_q9 = _power_q9(state, state.core, design.core_first, outside) - chance_q9 - design.core_chance_q9
     now.tail_q9 = _power_q9(state, state.tail, design.tail_first, outside) - chance_q9 - design.tail_chance_q9
@@ -109,7 +104,8 @@ def _stands_out(now: Any, least_q9: int, contrast_q9: int) -> bool:
 def _decide(state: State, guard: Any) -> None:
     design, now = state.design[0], state.now[0]
     _weigh(state, guard.outside)
-    held, white = guard.held_q17 < 0, guard.loudness < design.white_loudness >> state.found[2]
+    held = guard.held_q17 < 0
+    white = guard.loudness < design.white_loudness >> state.spectrum.found[0].played_up
     tonal = guard.purity_q16 > design.pure_q16 or (
         guard.tonality_q16 > design.held_plain_q16
         if held
@@ -134,7 +130,6 @@ def _decide(state: State, guard: Any) -> None:
     elif howled or found:
         halves = 2 if howled else 1
         now.open, now.since, now.forget = max(now.open, design.open_hops), 0, design.forget_shift
-        now.changes += 1
     elif now.open and tonal:
         kept = 3
     elif now.open:
@@ -167,7 +162,7 @@ def _correct(state: State, boost: int, halves: int, kept: int) -> None:
     for k in range(design.taps):
         along += _step(state, k) * state.direction_q15[k]
     along = clip16(round_shift(int32(along), 15) * boost)
-    shift, total, peak = 29 - LEAD_BITS - design.scale_bits + state.found[0], 0, 0
+    shift, total, peak = 29 - LEAD_BITS - design.scale_bits + state.spectrum.found[0].spare, 0, 0
     pull, now.drift = now.drift * design.drift_q8 >> 8, -design.start_sum
     for k in range(design.taps):
         step = int32(_step(state, k) * state.taper_q15[k] + along * state.direction_q15[k])

@@ -20,6 +20,7 @@ class Spectrum(NamedTuple):
     z: Ints  # a row a complex value
     bins: Ints  # a row a bin: what was left, what was played, and their level
     heard_q16: Ints
+    found: Any  # the shift of what was played, the spare bits in `z`, and the power of the products
 
 
 def create(design: Shadow) -> Spectrum:
@@ -33,6 +34,7 @@ def create(design: Shadow) -> Spectrum:
         np.zeros((design.frame, 2), np.int64),
         np.zeros((count + 1, 5), np.int64),
         np.zeros(count, np.int64),
+        np.zeros(1, [(name, np.int64) for name in ("played_up", "spare", "power")]),
     )
 
 
@@ -76,7 +78,7 @@ def _transform(state: Spectrum) -> None:
 
 
 @jit
-def headroom(samples: Ints) -> int:
+def _headroom(samples: Ints) -> int:
     peak = 0
     for x in samples:
         peak |= x ^ (x >> 31)
@@ -87,8 +89,8 @@ def headroom(samples: Ints) -> int:
 def _split(state: Spectrum, design: Any, left: Ints, played: Ints) -> tuple[int, int]:
     """Fill the bins. Return the shift between the signals, and the floor of the levels."""
     z, bins, size = state.z, state.bins, len(state.z)
-    played_up = headroom(played)
-    left_up = max(min(headroom(left), played_up + design.most_apart), 0)
+    played_up = state.found[0].played_up = _headroom(played)
+    left_up = max(min(_headroom(left), played_up + design.most_apart), 0)
     apart = min(max(played_up + design.most_apart - left_up, 0), 14)
     for n in range(size):
         weight = state.window_q16[n]
@@ -110,8 +112,8 @@ def _inverse(state: Spectrum, x: int) -> tuple[int, int]:
 
 
 @jit
-def analyse(state: Spectrum, design: Any, now: Any, left: Ints, played: Ints) -> tuple[int, int]:
-    """Leave corrections and correlations in `z`. Return their spare bits, and the power of the products."""
+def analyse(state: Spectrum, design: Any, now: Any, left: Ints, played: Ints) -> None:
+    """Leave corrections and correlations in `z`."""
     apart, floor = _split(state, design, left, played)
     z, bins, size, power, peak = state.z, state.bins, len(state.z), 0, 1023
     for k in range(size // 2 + 1):
@@ -140,4 +142,4 @@ def analyse(state: Spectrum, design: Any, now: Any, left: Ints, played: Ints) ->
             for part in range(2):
                 z[n, part], z[m, part] = int16(z[m, part] << spare), int16(z[n, part] << spare)
     _transform(state)
-    return spare, int32(power)
+    state.found[0].spare, state.found[0].power = spare, int32(power)

@@ -14,13 +14,17 @@ from .fir import Fir
 class Sound:
     """What one tick held."""
 
-    treble: float  # the level of the second differences
-    treble_pair: float  # over this tick and the last
-    bass: float  # of the sound itself
-    bass_pair: float
-    loudness: float
-    purity: float
-    tonality: float
+    treble: float = 0  # the level of the second differences
+    treble_pair: float = 0  # over this tick and the last
+    bass: float = 0  # of the sound itself
+    bass_pair: float = 0
+    loudness: float = 0
+    purity: float = 0
+    tonality: float = 0
+
+    @property
+    def tilt(self) -> float:
+        return self.treble - self.bass
 
     def levels(self, dull: bool) -> tuple[float, float]:
         """Of this tick, and of the pair."""
@@ -31,10 +35,7 @@ class Sound:
 class Mood:
     """What the shadow asks of the guard."""
 
-    purity: float
-    tonality: float
-    tilt: float  # of the treble against the bass
-    loudness: float
+    sound: Sound
     outside: bool  # a steady tone is there, and it is no howl
     held: bool  # the gain is not yet back
     alert: bool  # a howl was lately
@@ -47,7 +48,7 @@ class ReferenceGuard:
         self._skip, self._last_sums = 0, np.zeros(2)
         self._signs, self._correlations = np.ones(design.lags.max()), np.zeros(len(design.lags))
         self.phase, self.alert, self.outside, self.actions = WATCHING, 0, False, 0
-        self._sound = Sound(0, 0, 0, 0, 0, 0, 0)
+        self._sound = Sound()
         self._count = self._wait = self._pause = self._ended = self._strikes = self._lasted = 0
         self._held = self._dip = self._before = self._anchor = 0.0
         self._rising = self._droned = self._overloaded = self._dull = False
@@ -58,17 +59,7 @@ class ReferenceGuard:
 
     @property
     def mood(self) -> Mood:
-        sound, tilt = self._sound, self._sound.treble - self._sound.bass
-        return Mood(
-            sound.purity,
-            sound.tonality,
-            tilt,
-            sound.loudness,
-            self.outside,
-            self._held < 0,
-            self.alert > 0,
-            self.actions,
-        )
+        return Mood(self._sound, self.outside, self._held < 0, self.alert > 0, self.actions)
 
     def measure(self, cancelled: Floats, played: Floats) -> Sound:
         design, reach = self._design, self._design.lags.max()
@@ -93,12 +84,12 @@ class ReferenceGuard:
         clipped |= self._overloaded
         self.alert, self._ended = max(self.alert - 1, 0), max(self._ended - 1, 0)
         if self.phase == WATCHING:
-            self._dull = 512 * (sound.treble - sound.bass) <= design.bright_q9
+            self._dull = 512 * sound.tilt <= design.bright_q9
         level, pair = sound.levels(self._dull)
         lasts = self._dull and 512 * abs(pair - self._anchor) < design.drone_q9
         self._lasted, self._anchor = (self._lasted + 1, self._anchor) if lasts else (0, pair)
         if self.phase == WATCHING:
-            self._watch(sound, gain, limiting or clipped, hinted)
+            self._watch(sound, pair, gain, limiting or clipped, hinted)
         elif self._count + 1 < (design.nudge_ticks if self.phase == NUDGING else design.duck_ticks):
             self._count += 1
         elif self.phase == NUDGING:
@@ -111,7 +102,7 @@ class ReferenceGuard:
             self._acquit(outside=False)
         self._sound = sound
 
-    def _watch(self, sound: Sound, gain: float, limiting: bool, hinted: bool) -> None:
+    def _watch(self, sound: Sound, pair: float, gain: float, limiting: bool, hinted: bool) -> None:
         design = self._design
         rise = design.rise_q17 / 2 ** (17 + max(self._strikes - design.free_strikes, 0))
         self._held = min(self._held + rise, 0)
@@ -125,7 +116,6 @@ class ReferenceGuard:
         self._count = self._count + 1 if suspect else 0
         if self._count < (design.bright_ticks if hinted or not self._dull else design.dull_ticks):
             return
-        pair = sound.levels(self._dull)[1]
         slope, steady = pair - self._sound.levels(self._dull)[1], design.steady_q9 / 512
         if design.linear and not limiting and slope < steady / 2:
             self.outside |= slope > -steady / 2

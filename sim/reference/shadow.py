@@ -25,7 +25,7 @@ class ReferenceShadow:
         self.clear = False  # few of the last frame's bins were near the rounding of 16 bits
         self._plain = self._since = self._actions = self._howls = 0
         self._played_peak = 0.0  # of the last frame's differences, rounded down to a power of two
-        self.fullness = 0.0  # of the taps' range, at the last correction
+        self.fullness = 0.0  # of the taps' range, if the last hop corrected them
         self._open, self.hinted = design.first_open_hops, False
 
     def listen(self, mood: Mood, cancelled: Floats, played: Floats) -> None:
@@ -85,12 +85,13 @@ class ReferenceShadow:
         return math.log2(core + 1e-9), math.log2(tail + 1e-9)
 
     def decide(self, mood: Mood, core: float, tail: float) -> None:
-        design, tonality = self._design, 65536 * mood.tonality
-        white = mood.loudness < design.white_loudness * self._played_peak // 2**14
-        tonal = 65536 * mood.purity > design.pure_q16 or (
+        design, sound, tonality = self._design, mood.sound, 65536 * mood.sound.tonality
+        self.fullness = 0.0
+        white = sound.loudness < design.white_loudness * self._played_peak // 2**14
+        tonal = 65536 * sound.purity > design.pure_q16 or (
             tonality > design.held_plain_q16
             if mood.held
-            else tonality > design.plain_q16 or 512 * mood.tilt < design.dull_q9
+            else tonality > design.plain_q16 or 512 * sound.tilt < design.dull_q9
         )
         self._plain, self._since = 0 if tonal else self._plain + 1, self._since + 1
         suspect = not mood.held and tonality > design.hint_tonal_q16

@@ -1,7 +1,5 @@
 """The shadow's arithmetic and schedule. test_tracking.py has it in the loop."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +7,7 @@ from hypothesis import strategies as st
 
 from stapes.generator.design.canceller import Canceller
 from stapes.generator.design.guard import design_guard
+from stapes.generator.design.paths import FeedbackPath
 from stapes.generator.design.shadow import ROOM, design_shadow
 from stapes.generator.design.taps import quantise_taps
 from stapes.generator.spec import Device
@@ -22,15 +21,15 @@ SEEDS = st.integers(0, 2**32 - 1)
 def design(taps=48, gain=0.05, rate=16000, block=16, seed=0):
     path = gain * np.random.default_rng(seed).standard_normal(taps) * np.exp(-np.arange(taps) / 8)
     device = Device(sample_rate_hz=rate, block_samples=block)
-    paths = (SimpleNamespace(taps=np.pad(path + 1e-9, (2 * block, 0))),)
+    paths = (FeedbackPath("path", np.pad(path + 1e-9, (2 * block, 0)), rate / 2, block),)
     canceller = Canceller(quantise_taps(path, ROOM), 2 * block)
     return design_shadow(canceller, paths, device, design_guard(device, paths, 0, True), 0, False)
 
 
 def analysed(state, left, played):
     """The corrections and the correlations, lag by lag."""
-    spare, _ = analyse(state.spectrum, state.design[0], state.now[0], left, played)
-    return state.spectrum.z[-np.arange(len(left))].T / 2**spare
+    analyse(state.spectrum, state.design[0], state.now[0], left, played)
+    return state.spectrum.z[-np.arange(len(left))].T / 2 ** state.spectrum.found[0]["spare"]
 
 
 @given(st.integers(1, 256), st.sampled_from([8000, 16000, 22050, 44100, 48000]), st.integers(1, 256))
